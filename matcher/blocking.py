@@ -1,0 +1,161 @@
+"""The index: post each record under its keys, and collect the earlier records found there.
+
+A block holds at most BLOCK_SIZE records, so a common value costs no more than a rare one. Once a block has filled,
+later records are posted under pairs of their full keys, then under pairs of those. The first entries stay where they
+are, so nothing is ever re-indexed.
+
+A full block remembers the arrival that filled it. That tells how rare its key is, and which keys any record was
+posted under, so that it can be taken out again.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from matcher.compiled import Flags, Ints, inner, kernel
+from matcher.keys import LAST_RESORT, PAIRS, WORDS, combined_keys, word_keys
+from matcher.pruning import EVIDENCE_BITS, best_candidates
+from matcher.ragged import Ragged, copy, distinct
+from matcher.store import KEY_BITS, Store
+from matcher.text import Text
+
+BLOCK_SIZE = 15
+_FILLED = 1 << (KEY_BITS - 1)  # flags the stored entry that holds the filling arrival; it comes first
+_EVIDENCE_PER_BIT = 8
+_FULL_BLOCKS_READ = 6  # of each level; commoner keys say too little to be worth their entries
+
+
+class Postings(NamedTuple):
+    """Versions of records, in the order in which they enter or leave the index."""
+
+    numbers: Ints
+    arrivals: Ints
+    entering: Flags
+
+
+class _Blocks(NamedTuple):
+    entries: Ints  # one row a block
+    sizes: Ints
+    filled_at: Ints  # 0 until full
+    changed: Flags
+
+
+def find_and_post(store: Store, text: Text, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
+    """Each posting's best candidates among the records before it, and the blocks to write back, by key."""
+    keys = word_keys(text)
+    hits, writes = [], []
+    for kind in (WORDS, PAIRS, LAST_RESORT):
+        wanted, places = distinct(keys.keys)
+        blocks = _unpack(store.read_blocks(wanted))
+        found, filled_at = _visit(blocks, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
+        hits.append(found)
+        writes.append((wanted[blocks.changed], _pack_changed(blocks)))
+        if kind != LAST_RESORT:
+            keys = combined_keys(text, keys, filled_at, kind + 1)
+    return best_candidates(tuple(hits)), writes
+
+
+@kernel
+def _unpack(stored: Ragged) -> _Blocks:
+    count = len(stored.starts) - 1
+    entries = np.empty(count * BLOCK_SIZE, np.int64)
+    sizes, filled_at = np.empty(count, np.int64), np.zeros(count, np.int64)
+    for block in range(count):
+        start, end = stored.starts[block], stored.starts[block + 1]
+        if start < end and stored.values[start] & _FILLED:
+            filled_at[block] = stored.values[start] ^ _FILLED
+            start += 1
+        sizes[block] = end - start
+        copy(stored.values, start, entries, block * BLOCK_SIZE, end - start)
+    return _Blocks(entries, sizes, filled_at, np.zeros(count, np.bool_))
+
+
+@kernel
+def _pack_changed(blocks: _Blocks) -> Ragged:
+    values = np.empty(len(blocks.entries) + len(blocks.sizes), np.int64)
+    starts = np.zeros(len(blocks.sizes) + 1, np.int64)
+    count = at = 0
+    for block in range(len(blocks.sizes)):
+        if blocks.changed[block]:
+            if blocks.filled_at[block]:
+                values[at] = blocks.filled_at[block] | _FILLED
+                at += 1
+            copy(blocks.entries, block * BLOCK_SIZE, values, at, blocks.sizes[block])
+            at += blocks.sizes[block]
+            count += 1
+            starts[count] = at
+    return Ragged(values[:at], starts[: count + 1])
+
+
+@inner
+def _withdraw(blocks: _Blocks, block: int, number: int) -> None:
+    first = kept = block * BLOCK_SIZE
+    for at in range(first, first + blocks.sizes[block]):
+        if blocks.entries[at] == number:
+            blocks.changed[block] = True
+        else:
+            blocks.entries[kept] = blocks.entries[at]
+            kept += 1
+    blocks.sizes[block] = kept - first
+
+
+@inner
+def _post(blocks: _Blocks, block: int, number: int, arrival: int, rolling: bool) -> None:
+    """On the last level there is nowhere else to go, so a rolling block drops its oldest entry for the newest."""
+    if rolling and blocks.sizes[block] == BLOCK_SIZE:
+        _withdraw(blocks, block, blocks.entries[block * BLOCK_SIZE])
+    if blocks.sizes[block] < BLOCK_SIZE:
+        blocks.entries[block * BLOCK_SIZE + blocks.sizes[block]] = number
+        blocks.sizes[block] += 1
+        blocks.changed[block] = True
+        if blocks.sizes[block] == BLOCK_SIZE and not blocks.filled_at[block]:
+            blocks.filled_at[block] = arrival
+
+
+@inner
+def _read(blocks: _Blocks, block: int, arrival: int, hits: Ints, count: int) -> int:
+    """Add the block's records as hits, each with the evidence of sharing so rare a key. Returns the new count."""
+    size, filled_at = blocks.sizes[block], blocks.filled_at[block]
+    if size:
+        one_in = filled_at / BLOCK_SIZE if filled_at else arrival / size
+        evidence = int(_EVIDENCE_PER_BIT * math.log2(1 + one_in))
+        for i in range(size):
+            hits[count + i] = blocks.entries[block * BLOCK_SIZE + i] << EVIDENCE_BITS | evidence
+    return int(count + size)
+
+
+@inner
+def _count_later(filled_at: Ints, start: int, end: int, arrival: int) -> int:
+    later = 0
+    for i in range(start, end):
+        later += filled_at[np.uint64(i)] > arrival
+    return later
+
+
+@kernel
+def _visit(blocks: _Blocks, places: Ragged, postings: Postings, rolling: bool) -> tuple[Ragged, Ints]:
+    """Apply the postings in order. Returns their hits, and for each key when it filled if that was before them."""
+    hits = np.empty(len(places.values) * BLOCK_SIZE, np.int64)
+    starts = np.zeros(len(places.starts), np.int64)
+    filled_at = np.zeros(len(places.values), np.int64)
+    visits = np.zeros(len(blocks.sizes), np.int64)  # a record may have the same key twice
+    for posting in range(len(postings.numbers)):
+        number, arrival = postings.numbers[posting], postings.arrivals[posting]
+        start, end, count = places.starts[posting], places.starts[posting + 1], starts[posting]
+        for i in range(start, end):
+            if blocks.filled_at[places.values[i]] < arrival:
+                filled_at[i] = blocks.filled_at[places.values[i]]
+        for i in range(start, end):
+            block = places.values[i]
+            if visits[block] > posting:
+                continue
+            visits[block] = posting + 1
+            if not postings.entering[posting]:
+                _withdraw(blocks, block, number)
+                continue
+            if rolling or not filled_at[i] or _count_later(filled_at, start, end, filled_at[i]) < _FULL_BLOCKS_READ:
+                count = _read(blocks, block, arrival, hits, count)
+            _post(blocks, block, number, arrival, rolling)
+        starts[posting + 1] = count
+    return Ragged(hits[: starts[-1]], starts), filled_at

@@ -1,0 +1,122 @@
+"""A record's body: the bytes that are stored, with its source values unchanged.
+
+A body is a run of cells: a name's number and a length, both as LEB128 varints, then that many bytes of UTF-8.
+The first cell is the identity (the source's name, the id). The values follow in order of their field's number.
+Empty values are left out, so equal records have equal bodies.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from matcher.compiled import Bytes, Ints, inner, kernel
+from matcher.ragged import Ragged, copy, gather
+
+NOT_STORED = -1
+_MAX_HEADER_BYTES = 10
+
+
+@inner
+def _write_varint(out: Bytes, at: int, value: int) -> int:
+    while value >= 0x80:
+        out[at] = (value & 0x7F) | 0x80
+        value >>= 7
+        at += 1
+    out[at] = value
+    return at + 1
+
+
+@inner
+def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while data[at] >= 0x80:
+        value |= (data[at] & 0x7F) << shift
+        shift += 7
+        at += 1
+    return value | (data[at] << shift), at + 1
+
+
+@inner
+def _write_cell(out: Bytes, at: int, name: int, text: Bytes, start: int, end: int) -> int:
+    at = _write_varint(out, _write_varint(out, at, name), end - start)
+    copy(text, start, out, at, end - start)
+    return at + end - start
+
+
+@inner
+def read_cell(data: Bytes, at: int) -> tuple[int, int, int]:
+    """The cell's name number, and where its text starts and ends. The next cell starts at that end."""
+    name, at = _read_varint(data, at)
+    length, at = _read_varint(data, at)
+    return name, at, at + length
+
+
+@kernel
+def pack(source: int, ids: Ragged, text: Bytes, fields: Ragged, lengths: Ints) -> tuple[Bytes, Ints]:
+    """Build bodies from `text`: values of the given `fields` and `lengths` in characters, run together."""
+    rows, cells = len(ids.starts) - 1, len(lengths)
+    bounds = np.zeros(cells + 1, np.int64)
+    at = 0
+    for cell in range(cells):
+        for _ in range(lengths[cell]):
+            lead = text[at]
+            at += 1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
+        bounds[cell + 1] = at
+
+    out = np.empty(len(text) + len(ids.values) + _MAX_HEADER_BYTES * (rows + cells), np.uint8)
+    starts = np.zeros(rows + 1, np.int64)
+    order = np.empty(cells, np.int64)
+    for row in range(rows):
+        count = 0
+        for cell in range(fields.starts[row], fields.starts[row + 1]):
+            if fields.values[cell] != NOT_STORED and lengths[cell]:
+                place = count
+                while place and fields.values[order[place - 1]] > fields.values[cell]:
+                    order[place] = order[place - 1]
+                    place -= 1
+                order[place] = cell
+                count += 1
+        at = _write_cell(out, starts[row], source, ids.values, ids.starts[row], ids.starts[row + 1])
+        for place in range(count):
+            cell = order[place]
+            at = _write_cell(out, at, fields.values[cell], text, bounds[cell], bounds[cell + 1])
+        starts[row + 1] = at
+    return out[: starts[rows]], starts
+
+
+@kernel
+def _cells(bodies: Ragged, most: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each body's first `most` cells: their body, name number, and the start and end of their text."""
+    cells = np.empty((4, min(most * len(bodies.starts), len(bodies.values))), np.int64)
+    count = 0
+    for row in range(len(bodies.starts) - 1):
+        at, stop = bodies.starts[row], count + most
+        while at < bodies.starts[row + 1] and count < stop:
+            cells[0, count] = row
+            cells[1, count], cells[2, count], at = read_cell(bodies.values, at)
+            cells[3, count] = at
+            count += 1
+    return cells[0, :count], cells[1, :count], cells[2, :count], cells[3, :count]
+
+
+def _decoded(bodies: Ragged, names: Sequence[str], most: int) -> tuple[Ints, list[str], list[str]]:
+    rows, numbers, begins, ends = _cells(bodies, most)
+    texts = Ragged(*gather(bodies.values, begins, ends)).to_bytes()
+    return rows, [names[number] for number in numbers.tolist()], list(map(bytes.decode, texts))
+
+
+def identities(bodies: Ragged, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The source and the id of each body that is not empty."""
+    return _decoded(bodies, names, 1)[1:]
+
+
+def source_values(bodies: Ragged, names: Sequence[str]) -> list[dict[str, list[str]]]:
+    """Each body's values by field."""
+    records: dict[int, dict[str, list[str]]] = {}
+    rows, fields, texts = _decoded(bodies, names, len(bodies.values))
+    for row, field, text in zip(rows.tolist(), fields, texts, strict=True):
+        if row in records:
+            records[row].setdefault(field, []).append(text)
+        else:  # the identity cell
+            records[row] = {}
+    return list(records.values())

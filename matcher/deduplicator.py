@@ -1,0 +1,62 @@
+"""The library's interface."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from matcher.batch import Batch
+from matcher.engine import Engine
+from matcher.errors import InvalidRecord
+from matcher.events import Event, events_of
+from matcher.memory_store import MemoryStore
+from matcher.settings import Settings
+from matcher.store import Store
+from matcher.weighting import Model
+
+
+class Deduplicator:
+    """Says of each record added whether it duplicates an earlier one. Keywords are the fields of `Settings`.
+
+    >>> deduplicator = Deduplicator()
+    >>> events = deduplicator.add([
+    ...     {"id": "a", "name": "Zofia Wróblewska", "city": "Łódź"},
+    ...     {"id": "b", "name": "WROBLEWSKA, Zofia", "city": "Lodz"},
+    ... ])
+    >>> [(event["type"], event["record_id"], event["entity_id"]) for event in events]
+    [('new', 'a', 'e1'), ('duplicate', 'b', 'e1')]
+    """
+
+    def __init__(self, store: Store | None = None, **settings: Any) -> None:
+        self._engine = Engine(MemoryStore() if store is None else store, Settings(**settings))
+
+    def add(self, records: Iterable[Mapping[str, Any]], source: str = "records") -> list[Event]:
+        """Add, replace or delete records, and return the events. A record that is stored already gives none.
+
+        If any record is invalid, raises InvalidRecord and stores nothing.
+        """
+        if isinstance(records, Mapping):
+            raise InvalidRecord("add takes an iterable of records: pass one record as [record]")
+        batches = [Batch(self._engine.settings, source)]
+        for position, record in enumerate(records):
+            if batches[-1].full:
+                batches.append(Batch(self._engine.settings, source))
+            try:
+                batches[-1].add(record)
+            except InvalidRecord as error:
+                raise InvalidRecord(f"records[{position}]: {error}") from None
+        steps = (
+            events for batch in batches for events in self._engine.process(batch, lambda step, *_: events_of(step))
+        )
+        return [event for events in steps for event in events]
+
+    def groups(self) -> dict[str, list[tuple[str, str]]]:
+        """Each entity's records, as (source, id), by entity id."""
+        groups: dict[str, list[tuple[str, str]]] = {}
+        for page in self._engine.groups():
+            for source, record_id, entity in zip(*page, strict=True):
+                groups.setdefault(entity, []).append((source, record_id))
+        return groups
+
+    @property
+    def model(self) -> Model:
+        """The field weights in force, and their number."""
+        return self._engine.store.read_state().model

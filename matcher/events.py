@@ -1,0 +1,107 @@
+"""A step's outcome as events: plain dicts that follow event.schema.json."""
+
+from hashlib import blake2b
+from typing import Any
+
+from matcher.bodies import identities, source_values
+from matcher.entities import CAUSES
+from matcher.step import Step
+
+VERSION = 1
+
+Event = dict[str, Any]
+
+
+def entity_id(entity: int) -> str:
+    return f"e{entity}"
+
+
+def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -> Event:
+    content = f"{sequence} {kind} {entity} {source}\0{record_id}"
+    return {
+        "version": VERSION,
+        "type": kind,
+        "event_id": blake2b(content.encode(), digest_size=12).hexdigest(),
+        "sequence": sequence,
+        "source": source,
+        "record_id": record_id,
+        "entity_id": entity_id(entity),
+    }
+
+
+def _evidence(step: Step) -> dict[int, Event]:
+    """For each row with a duplicate or possible match, the part of its event that says which and why."""
+    rows = (step.best >= 0).nonzero()[0]
+    pairs, comparisons, names = step.best[rows], step.comparisons, step.names
+    others = step.compared.bodies.take(step.other[pairs])
+    used = comparisons.starts[-1]
+    fields = [names[field] for field in comparisons.fields[:used].tolist()]
+    similarities = comparisons.similarities[:used].round(4).tolist()
+    contributions = (comparisons.similarities[:used] * comparisons.weights[:used]).round(4).tolist()
+    evidence = [
+        {
+            "duplicate_of": record_id,
+            "duplicate_of_source": source,
+            "score": score,
+            "model": step.state.model.number,
+            "fields": {
+                fields[i]: {"similarity": similarities[i], "contribution": contributions[i]} for i in range(start, end)
+            },
+        }
+        for source, record_id, score, start, end in zip(
+            *identities(others, names),
+            comparisons.scores[pairs].tolist(),
+            comparisons.starts[pairs].tolist(),
+            comparisons.starts[pairs + 1].tolist(),
+            strict=True,
+        )
+    ]
+    if step.settings.emit_values:
+        own = source_values(step.arrivals.records.bodies.take(rows), names)
+        for part, values, other_values in zip(evidence, own, source_values(others, names), strict=True):
+            part.update(values=values, duplicate_of_values=other_values)
+    return dict(zip(rows.tolist(), evidence, strict=True))
+
+
+def _moves(step: Step) -> dict[int, list[tuple[str, str, int, Event]]]:
+    """For each row that moved records: their source, id, new entity, and the rest of their event."""
+    moves = step.resolution.moves
+    by_row: dict[int, list[tuple[str, str, int, Event]]] = {}
+    if len(moves.rows):
+        records, places = step.versions.before(moves.numbers, moves.rows)
+        sources, ids = identities(records.bodies, step.names)
+        for place, row, _, old, new, cause in zip(*(column.tolist() for column in (places, *moves)), strict=True):
+            details = {"previous_entity_id": entity_id(old), "cause": CAUSES[cause]}
+            by_row.setdefault(row, []).append((sources[place], ids[place], new, details))
+    return by_row
+
+
+def events_of(step: Step, emit_new: bool = True) -> list[Event]:
+    """Call before the step is committed. `new` events take up their sequence numbers even when left out."""
+    evidence, moves = _evidence(step), _moves(step)
+    events = []
+    sequence = step.state.sequence
+    for row, (source, record_id, entity, deleted, duplicate) in enumerate(
+        zip(
+            *identities(step.arrivals.records.bodies, step.names),
+            step.resolution.row_entities.tolist(),
+            step.arrivals.deleted.tolist(),
+            step.duplicate.tolist(),
+            strict=True,
+        )
+    ):
+        sequence += 1
+        if deleted:
+            events.append(_event("removed", sequence, source, record_id, entity))
+        elif duplicate:
+            events.append(_event("duplicate", sequence, source, record_id, entity) | evidence[row])
+        else:
+            if emit_new:
+                events.append(_event("new", sequence, source, record_id, entity))
+            if row in evidence:
+                sequence += 1
+                events.append(_event("possible", sequence, source, record_id, entity) | evidence[row])
+        for moved_source, moved_id, new_entity, details in moves.get(row, ()):
+            sequence += 1
+            events.append(_event("moved", sequence, moved_source, moved_id, new_entity) | details)
+    return events

@@ -1,0 +1,207 @@
+"""Records joined by their matches. An entity is a connected part of this graph; these kernels keep it so."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matcher.compiled import Flags, Ints, inner, kernel
+from matcher.ragged import Ragged
+
+NO_ENTITY = 0
+LINK_ENDS, NEXT_ENTITY, ENTITY_COUNT, _SEARCH = range(4)  # places in `Graph.counters`
+
+
+class Graph(NamedTuple):
+    """Nodes are the records that one batch touches. A link has two ends, at 2k and 2k + 1."""
+
+    entities: Ints  # of each node
+    first_end: Ints  # of each node's chain of link ends, or -1
+    next_end: Ints
+    targets: Ints  # the node that an end leads to, or -1 once the link is cut
+    seen: Ints  # the last search that reached each node
+    found: Ints  # the nodes that the last search reached
+    counters: Ints
+
+    @classmethod
+    def unlinked(cls, entities: Ints, most_links: int, next_entity: int, entity_count: int) -> "Graph":
+        first_end, seen, found = np.full((3, len(entities)), -1)
+        next_end, targets = np.full((2, 2 * most_links), -1)
+        return cls(entities, first_end, next_end, targets, seen, found, np.array([0, next_entity, entity_count, 0]))
+
+
+class Rows(NamedTuple):
+    """The batch's arrivals as nodes. The last three arrays are filled in as the rows are applied."""
+
+    nodes: Ints
+    known: Flags
+    deleted: Flags
+    matches: Ragged
+    linked: Flags  # of each match
+    entities_before: Ints
+    entities_after: Ints
+
+
+@inner
+def _link(graph: Graph, a: int, b: int) -> None:
+    end = graph.counters[LINK_ENDS]
+    graph.targets[end], graph.next_end[end], graph.first_end[a] = b, graph.first_end[a], end
+    graph.targets[end + 1], graph.next_end[end + 1], graph.first_end[b] = a, graph.first_end[b], end + 1
+    graph.counters[LINK_ENDS] += 2
+
+
+@kernel
+def add_links(graph: Graph, pairs: Ints) -> None:
+    for i in range(0, len(pairs), 2):
+        _link(graph, pairs[i], pairs[i + 1])
+
+
+@inner
+def _reach(graph: Graph, node: int, goals: Ints) -> tuple[int, bool]:
+    """Put the nodes connected to `node` in `graph.found`, stopping once all `goals`, if any, are among them.
+
+    Returns how many were found, and whether the goals were.
+    """
+    graph.counters[_SEARCH] += 1
+    search = graph.seen[node] = graph.counters[_SEARCH]
+    graph.found[0] = node
+    count, done, goals_met = 1, 0, 0
+    while done < count:
+        end = graph.first_end[graph.found[done]]
+        done += 1
+        while end >= 0:
+            target = graph.targets[end]
+            if target >= 0 and graph.seen[target] != search:
+                graph.seen[target], graph.found[count] = search, target
+                count += 1
+            end = graph.next_end[end]
+        while goals_met < len(goals) and graph.seen[goals[goals_met]] == search:
+            goals_met += 1
+        if len(goals) and goals_met == len(goals):
+            return count, True
+    return count, False
+
+
+@kernel
+def parts_around(graph: Graph, seeds: Ints) -> Ragged:
+    """The connected parts that hold the seeds, each as its nodes."""
+    nodes, starts = np.empty(len(graph.entities), np.int64), np.zeros(len(seeds) + 1, np.int64)
+    earlier_searches = graph.counters[_SEARCH]
+    parts = 0
+    for seed in seeds:
+        if graph.seen[seed] <= earlier_searches:
+            count, _ = _reach(graph, seed, seeds[:0])
+            for i in range(count):
+                nodes[starts[parts] + i] = graph.found[i]
+            starts[parts + 1] = starts[parts] + count
+            parts += 1
+    return Ragged(nodes[: starts[parts]], starts[: parts + 1])
+
+
+@inner
+def _detach(graph: Graph, rows: Rows, row: int, seeds: Ints) -> int:
+    """Cut a replaced or deleted record's links, and make its new ones within its entity.
+
+    Returns the number of `seeds`: nodes that must still be connected if the entity is to stay whole.
+    """
+    node = rows.nodes[row]
+    count, end = 0, graph.first_end[node]
+    while end >= 0:
+        if graph.targets[end] >= 0:
+            seeds[count] = graph.targets[end]
+            count += 1
+            graph.targets[end] = graph.targets[end ^ 1] = -1
+        end = graph.next_end[end]
+    graph.first_end[node] = -1
+    for i in range(rows.matches.starts[row], rows.matches.starts[row + 1]):
+        if graph.entities[rows.matches.values[i]] == graph.entities[node]:
+            _link(graph, node, rows.matches.values[i])
+            rows.linked[i] = True
+    if graph.first_end[node] >= 0:
+        seeds[count] = node
+        return count + 1
+    if count or rows.deleted[row]:  # a record that was alone keeps its entity
+        graph.entities[node] = NO_ENTITY
+        graph.counters[ENTITY_COUNT] -= count == 0
+    return count
+
+
+@kernel
+def apply_rows(graph: Graph, rows: Rows, start: int, detached: bool) -> tuple[int, Ints, Ints]:
+    """Apply the rows from `start` on, pausing at one that leaves an entity in pieces.
+
+    Returns the row reached, the seeds of those pieces, and the moves that merges caused: row, node, old entity and
+    new entity, flattened. To go on after a pause, pass that row with `detached` set.
+    """
+    seeds = np.empty(len(graph.entities), np.int64)
+    moves = [0 for _ in range(0)]
+    for row in range(start, len(rows.nodes)):
+        node = rows.nodes[row]
+        if row > start or not detached:
+            rows.entities_before[row] = graph.entities[node]
+            count = _detach(graph, rows, row, seeds) if rows.known[row] else 0
+            if count > 1 and not _reach(graph, seeds[count - 1], seeds[:count])[1]:
+                return row, seeds[:count], np.array(moves)
+        if rows.deleted[row]:
+            continue
+        first, end = rows.matches.starts[row], rows.matches.starts[row + 1]
+        oldest = graph.entities[node]
+        for i in range(first, end):
+            entity = graph.entities[rows.matches.values[i]]
+            oldest = entity if oldest == NO_ENTITY else min(oldest, entity)
+        if oldest == NO_ENTITY:
+            oldest = graph.counters[NEXT_ENTITY]
+            graph.counters[NEXT_ENTITY] += 1
+            graph.counters[ENTITY_COUNT] += 1
+        for i in range(first - 1, end):
+            member = node if i < first else rows.matches.values[i]
+            absorbed = graph.entities[member]
+            if absorbed != oldest and absorbed != NO_ENTITY:
+                graph.counters[ENTITY_COUNT] -= 1
+                for j in range(_reach(graph, member, seeds[:0])[0]):
+                    graph.entities[graph.found[j]] = oldest
+                    for item in (row, graph.found[j], absorbed, oldest):
+                        moves.append(item)
+        for i in range(first, end):
+            if not rows.linked[i]:
+                _link(graph, node, rows.matches.values[i])
+        graph.entities[node] = rows.entities_after[row] = oldest
+    return len(rows.nodes), seeds[:0], np.array(moves)
+
+
+@inner
+def _root(parents: Ints, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@inner
+def _unite(parents: Ints, a: int, b: int) -> None:
+    parents[_root(parents, a)] = _root(parents, b)
+
+
+@kernel
+def may_change(rows: Rows, entities: Ints, node_entities: Ints) -> Flags:
+    """Which of the distinct `entities` the rows could merge away or split. `node_entities` indexes them.
+
+    The rest can only grow, so their links need not be read: joining an entity costs the same at any size.
+    """
+    nodes = len(node_entities)
+    parents = np.arange(nodes + len(entities))
+    for node in range(nodes):
+        if entities[node_entities[node]] != NO_ENTITY:
+            _unite(parents, node, nodes + node_entities[node])
+    for row in range(len(rows.nodes)):
+        for i in range(rows.matches.starts[row], rows.matches.starts[row + 1]):
+            _unite(parents, rows.nodes[row], rows.matches.values[i])
+    safe = np.full(len(parents), np.iinfo(np.int64).max)  # each group's oldest entity, unless a record leaves it
+    for i in range(len(entities)):
+        safe[_root(parents, nodes + i)] = min(safe[_root(parents, nodes + i)], entities[i])
+    for row in range(len(rows.nodes)):
+        if rows.known[row]:
+            safe[_root(parents, rows.nodes[row])] = NO_ENTITY
+    changing = np.empty(len(entities), np.bool_)
+    for i in range(len(entities)):
+        changing[i] = entities[i] != safe[_root(parents, nodes + i)]
+    return changing

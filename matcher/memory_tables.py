@@ -1,0 +1,193 @@
+"""The flat tables behind the in-memory store."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from matcher.compiled import Ints, inner, integer, kernel, mix
+from matcher.ragged import Ragged, copy, gather
+from matcher.store import KEY_BITS
+
+_KEY_MASK = (1 << KEY_BITS) - 1
+_TAKEN = 1 << KEY_BITS  # marks a slot as in use, even by key 0 with no entries
+_LENGTH_SHIFT = KEY_BITS + 1
+_MAX_LOAD = 0.7
+_BEGIN, _END, _LIMIT = range(3)
+
+
+def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """`array` itself if it has `size` rows, or else a copy with room to spare, filled out with zeros."""
+    if size <= len(array):
+        return array
+    larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class Shelf:
+    """Rows of any length, by a dense number. Replaced rows are reclaimed when the space runs out."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._values = np.zeros(0, dtype)
+        self._spans = np.zeros((0, 3), np.int64)  # a row's begin, its end, and the end of its room
+        self._used = 0
+
+    def read(self, numbers: Ints) -> Ragged:
+        self._reserve(numbers)
+        spans = self._spans[numbers].T.copy()
+        return Ragged(*gather(self._values, spans[_BEGIN], spans[_END]))
+
+    def clear(self, numbers: Ints) -> None:
+        self._reserve(numbers)
+        self._spans[numbers] = 0
+
+    def append(self, numbers: Ints, rows: Ragged) -> None:
+        self._reserve(numbers)
+        while (used := _append(self._values, self._spans, self._used, numbers, rows)) > len(self._values):
+            needed = used - self._used
+            kept = int((self._spans[:, _LIMIT] - self._spans[:, _BEGIN]).sum())
+            values = np.zeros(2 * (kept + needed), self._values.dtype)
+            self._used, self._values = _compact(self._values, self._spans, values), values
+        self._used = used
+
+    def _reserve(self, numbers: Ints) -> None:
+        self._spans = grown(self._spans, numbers.max(initial=-1) + 1)
+
+
+@kernel
+def _append(values: NDArray[Any], spans: Ints, used: int, numbers: Ints, rows: Ragged) -> int:
+    """Returns the space in use afterwards. If that is more than there is, nothing was written."""
+    rooms = np.zeros(len(numbers), np.int64)  # of the rows that must move
+    needed = used
+    for i in range(len(numbers)):
+        span, added = spans[numbers[i]], rows.starts[i + 1] - rows.starts[i]
+        if span[_END] + added > span[_LIMIT]:
+            rooms[i] = 2 * (span[_END] - span[_BEGIN]) + added
+            needed += rooms[i]
+    if needed > len(values):
+        return needed
+    for i in range(len(numbers)):
+        span, added = spans[numbers[i]], rows.starts[i + 1] - rows.starts[i]
+        if rooms[i]:
+            used = _move(values, span, values, used, rooms[i])
+        copy(rows.values, rows.starts[i], values, span[_END], added)
+        span[_END] += added
+    return used
+
+
+@inner
+def _move(source: NDArray[Any], span: Ints, target: NDArray[Any], at: int, room: int) -> int:
+    length = span[_END] - span[_BEGIN]
+    copy(source, span[_BEGIN], target, at, length)
+    span[_BEGIN], span[_END], span[_LIMIT] = at, at + length, at + room
+    return at + room
+
+
+@kernel
+def _compact(source: NDArray[Any], spans: Ints, target: NDArray[Any]) -> int:
+    used = integer(0)
+    for span in spans:
+        used = _move(source, span, target, used, span[_LIMIT] - span[_BEGIN])
+    return used
+
+
+class BlockTable:
+    """Short lists of integers, by a sparse key.
+
+    A slot holds the key and the list's length, then either the only entry or where the entries are. Most keys have
+    one entry, and so cost one cache miss. Longer lists get room for a power of two, and freed room is used again.
+    """
+
+    def __init__(self) -> None:
+        self._slots = np.zeros((16, 2), np.int64)
+        self._taken = 0
+        self._entries = np.zeros(1, np.int64)
+        self._free = np.zeros(64, np.int64)  # the first free room of each size class; class 0 holds the top of the heap
+        self._free[0] = 1
+
+    def read(self, keys: Ints) -> Ragged:
+        return Ragged(*_read_blocks(self._slots, self._entries, keys))
+
+    def write(self, keys: Ints, blocks: Ragged) -> None:
+        if self._taken + len(keys) > _MAX_LOAD * len(self._slots):
+            size, needed = len(self._slots), np.count_nonzero(self._slots[:, 0] >> _LENGTH_SHIFT) + len(keys)
+            while needed > _MAX_LOAD * 0.75 * size:
+                size *= 2
+            slots = np.zeros((size, 2), np.int64)
+            self._taken, self._slots = _rehash(self._slots, slots), slots
+        self._entries = grown(self._entries, self._free[0] + 2 * len(blocks.values))
+        self._taken += _write_blocks(self._slots, self._entries, self._free, keys, blocks)
+
+
+@inner
+def _home(slots: Ints, key: int) -> int:
+    return mix(key, key >> 20) & (len(slots) - 1)
+
+
+@inner
+def _find(slots: Ints, key: int) -> int:
+    at = _home(slots, key)
+    while slots[at, 0] and slots[at, 0] & _KEY_MASK != key:
+        at = (at + 1) & (len(slots) - 1)
+    return at
+
+
+@inner
+def _size_class(length: int) -> int:
+    size_class = 0
+    while 1 << size_class < length:
+        size_class += 1
+    return size_class
+
+
+@kernel
+def _rehash(slots: Ints, target: Ints) -> int:
+    taken = 0
+    for at in range(len(slots)):
+        if slots[at, 0] >> _LENGTH_SHIFT:
+            to = _find(target, slots[at, 0] & _KEY_MASK)
+            target[to, 0], target[to, 1] = slots[at, 0], slots[at, 1]
+            taken += 1
+    return taken
+
+
+@kernel
+def _read_blocks(slots: Ints, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
+    held, starts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 1, np.int64)
+    for i in range(len(keys)):
+        at = _find(slots, keys[i])
+        held[i] = slots[at, 1]
+        starts[i + 1] = starts[i] + (slots[at, 0] >> _LENGTH_SHIFT)
+    values = np.empty(starts[-1], np.int64)
+    for i in range(len(keys)):
+        if starts[i + 1] - starts[i] == 1:
+            values[starts[i]] = held[i]
+        else:
+            copy(entries, held[i], values, starts[i], starts[i + 1] - starts[i])
+    return values, starts
+
+
+@kernel
+def _write_blocks(slots: Ints, entries: Ints, free: Ints, keys: Ints, blocks: Ragged) -> int:
+    """Returns how many slots were newly taken."""
+    taken = 0
+    for i in range(len(keys)):
+        at, length = _find(slots, keys[i]), blocks.starts[i + 1] - blocks.starts[i]
+        taken += slots[at, 0] == 0
+        room, old_class, new_class = slots[at, 1], _size_class(slots[at, 0] >> _LENGTH_SHIFT), _size_class(length)
+        if old_class and old_class != new_class:
+            entries[room], free[old_class] = free[old_class], room
+        if new_class and old_class != new_class:
+            room = free[new_class]
+            if room:
+                free[new_class] = entries[room]
+            else:
+                room = free[0]
+                free[0] += 1 << new_class
+        if length == 1:
+            room = blocks.values[blocks.starts[i]]
+        else:
+            copy(blocks.values, blocks.starts[i], entries, room, length)
+        slots[at, 0], slots[at, 1] = length << _LENGTH_SHIFT | _TAKEN | keys[i], room
+    return taken

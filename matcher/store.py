@@ -1,0 +1,127 @@
+"""The store contract. Stores are dumb: bulk reads and one atomic commit, with no matching logic."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from matcher.compiled import Ints
+from matcher.ragged import Ragged
+from matcher.weighting import Model
+
+KEY_BITS = 40  # block keys, and the entries of blocks, are below 2**KEY_BITS
+
+
+@dataclass(frozen=True)
+class State:
+    """The small part of a store, read at the start of a turn and replaced by each commit."""
+
+    arrivals: int = 0  # records added or replaced; replays and deletions do not count
+    unnamed: int = 0  # records that came without an id or a position
+    sequence: int = 0  # of the last event
+    next_record: int = 0
+    next_entity: int = 1
+    records: int = 0
+    entities: int = 0
+    names: int = 0
+    model: Model = field(default_factory=Model)
+    offsets: dict[str, int] = field(default_factory=dict)  # where each input partition goes on
+
+    def to_bytes(self) -> bytes:
+        return orjson.dumps(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "State":
+        fields = orjson.loads(data)
+        return cls(**fields | {"model": Model(**fields["model"])})
+
+
+class Records(NamedTuple):
+    """Stored records. One that does not exist has entity 0, arrival 0 and an empty body."""
+
+    entities: Ints
+    arrivals: Ints  # when this version came, counted from 1
+    bodies: Ragged
+
+    @classmethod
+    def empty(cls) -> "Records":
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), Ragged.empty(np.uint8))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Records"]) -> "Records":
+        entities, arrivals, bodies = zip(*parts, strict=True)
+        return cls(np.concatenate(entities), np.concatenate(arrivals), Ragged.stacked(bodies))
+
+    def take(self, rows: Ints) -> "Records":
+        return Records(self.entities[rows], self.arrivals[rows], self.bodies.take(rows))
+
+
+def _no_ints() -> Ints:
+    return np.empty(0, np.int64)
+
+
+@dataclass
+class Changes:
+    """One commit. No number, key or entity occurs twice in one array."""
+
+    state: State
+    names: Sequence[str] = ()  # appended to the names of fields and sources
+    record_numbers: Ints = field(default_factory=_no_ints)
+    records: Records = field(default_factory=Records.empty)  # each replaces what was there; an empty body erases it
+    block_keys: Ints = field(default_factory=_no_ints)
+    blocks: Ragged = field(default_factory=Ragged.empty)  # each replaces what was there
+    cleared_entities: Ints = field(default_factory=_no_ints)  # lose their links, before the next are appended
+    linked_entities: Ints = field(default_factory=_no_ints)
+    links: Ragged = field(default_factory=Ragged.empty)  # pairs of record numbers, flattened
+    outbox: dict[str, bytes] = field(default_factory=dict)  # a message for each destination
+
+
+class Store(ABC):
+    """Every method may block, and raises StoreError if the store cannot be reached.
+
+    Reads answer in the order asked, and take distinct numbers or keys. Within a turn they see exactly the state that
+    the turn began with, or raise Conflict. Outside a turn they see the latest commit.
+    """
+
+    persistent = True  # outlives the process
+
+    @abstractmethod
+    def turn(self) -> AbstractContextManager[State]:
+        """Wait for other writers, then give the current state. A turn holds at most one commit, as its last call."""
+
+    @abstractmethod
+    def commit(self, changes: Changes) -> None:
+        """Apply all of the changes or none. Raises Conflict if another writer has committed since the turn began.
+
+        After a StoreError the commit may or may not have happened: the next turn's state tells.
+        """
+
+    @abstractmethod
+    def read_state(self) -> State: ...
+
+    @abstractmethod
+    def read_names(self, start: int) -> list[str]:
+        """The names numbered `start` and up."""
+
+    @abstractmethod
+    def read_records(self, numbers: Ints) -> Records: ...
+
+    @abstractmethod
+    def read_blocks(self, keys: Ints) -> Ragged:
+        """Each key's entries in their stored order; none for an unknown key."""
+
+    @abstractmethod
+    def read_links(self, entities: Ints) -> Ragged:
+        """Each entity's links; none for an entity of one record."""
+
+    @abstractmethod
+    def read_outbox(self, destination: str) -> dict[bytes, bytes]:
+        """The oldest messages that are not yet acknowledged, by receipt, in order. Empty only if there are none."""
+
+    @abstractmethod
+    def acknowledge(self, destination: str, receipts: Sequence[bytes]) -> None:
+        """Forget messages that have been delivered. Doing so twice is harmless."""

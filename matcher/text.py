@@ -1,0 +1,188 @@
+"""Normalised text, for comparing only: words of case-folded characters without diacritics, in any script."""
+
+import sys
+import threading
+import unicodedata
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from matcher.bodies import pack, read_cell
+from matcher.compiled import Bytes, Chars, Ints, inner, kernel
+from matcher.ragged import Ragged
+
+# Letters that Unicode does not decompose, though people type them without their stroke or as two letters.
+_PLAIN_LETTERS = {
+    "ł": "l", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ŧ": "t", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th",
+}  # fmt: skip
+# Apostrophes and the Arabic tatweel neither count as letters nor end a word.
+_SILENT = "'’‘ʼ`ـ"
+# Marks that writers may leave out: Latin, Greek and Cyrillic accents, Hebrew and Arabic points, variation selectors.
+# Other marks, such as Indic vowel signs and Japanese voicing marks, are part of the spelling.
+_OPTIONAL_MARKS = ((0x0300, 0x06FF), (0x1AB0, 0x1AFF), (0x1DC0, 0x1DFF), (0xFE00, 0xFE2F), (0xE0100, 0xE01EF))
+_BREAK = ord(" ")
+_ASCII = 128
+_LENGTH_BITS = 5  # the longest decomposition has 18 characters
+
+
+def _plain(char: str) -> str:
+    category = unicodedata.category(char)
+    optional = category[0] == "M" and any(low <= ord(char) <= high for low, high in _OPTIONAL_MARKS)
+    if optional or category == "Cf" or char in _SILENT:
+        return ""
+    if category == "Nd":
+        return str(unicodedata.digit(char))
+    # Unassigned and private characters are kept: they may be letters that this Python does not know yet.
+    return _PLAIN_LETTERS.get(char, char) if category[0] in "LMN" or category in ("So", "Cn", "Co") else " "
+
+
+def fold(char: str) -> str:
+    """What one character is compared as. A space ends a word.
+
+    >>> [fold(char) for char in "Łßé-'Ж٣"]
+    ['l', 'ss', 'e', ' ', '', 'ж', '3']
+    """
+    return "".join(map(_plain, unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())))
+
+
+class _FoldTable:
+    """`fold` as arrays that kernels can read, filled in as characters are met."""
+
+    def __init__(self) -> None:
+        self.spans = np.zeros(sys.maxunicode + 1, np.int32)  # start and length in `chars`; 0 until learned
+        self.chars = np.zeros(2 * sys.maxunicode, np.uint32)  # an ASCII character is at its own code; 0 drops it
+        self.chars[:_ASCII] = [ord(fold(chr(code)) or "\0") for code in range(_ASCII)]
+        self._used = _ASCII
+        self._lock = threading.Lock()
+
+    def learn(self, codes: Ints) -> None:
+        with self._lock:
+            for code in set(codes.tolist()):
+                if not self.spans[code]:
+                    folded = [ord(char) for char in fold(chr(code))]
+                    self.chars[self._used : self._used + len(folded)] = folded
+                    self.spans[code] = self._used << _LENGTH_BITS | len(folded)
+                    self._used += len(folded)
+
+
+_FOLDS = _FoldTable()
+
+
+class Text(NamedTuple):
+    """Records hold values, values hold words, words hold characters. Each `*_starts` indexes the next level down.
+
+    A value with no words is null and is left out. A record's values are in order of their field's number.
+    """
+
+    record_starts: Ints
+    value_fields: Ints
+    value_starts: Ints
+    word_starts: Ints
+    chars: Chars
+
+    def strings(self) -> list[str]:
+        """Each value, with a space between its words."""
+        spaced = np.insert(self.chars, self.word_starts[1:], _BREAK).tobytes().decode("utf-32-le")
+        bounds = self.word_starts[self.value_starts] + self.value_starts
+        return [spaced[start : end - 1] for start, end in pairwise(bounds.tolist())]
+
+
+def normalise(bodies: Ragged) -> Text:
+    while True:
+        unknown, value_count, char_count = _measure(bodies, _FOLDS.spans)
+        if not len(unknown):
+            return Text(*_split(bodies, _FOLDS.spans, _FOLDS.chars, value_count, char_count))
+        _FOLDS.learn(unknown)
+
+
+def normalise_strings(strings: Sequence[str]) -> Text:
+    """Each string as a record with one field."""
+    count = len(strings)
+    no_ids = Ragged.from_bytes([b""] * count)
+    text = Ragged.from_bytes([string.encode() for string in strings]).values
+    fields = Ragged(np.zeros(count, np.int64), np.arange(count + 1))
+    return normalise(Ragged(*pack(0, no_ids, text, fields, np.fromiter(map(len, strings), np.int64))))
+
+
+@inner
+def _decode(data: Bytes, at: int) -> tuple[int, int]:
+    """The code of a UTF-8 character of two or more bytes, and where the next one starts."""
+    size = 2 if data[at] < 0xE0 else 3 if data[at] < 0xF0 else 4
+    code = data[at] & (0x7F >> size)
+    for i in range(1, size):
+        code = code << 6 | data[at + i] & 0x3F
+    return code, at + size
+
+
+@kernel
+def _measure(bodies: Ragged, spans: NDArray[np.int32]) -> tuple[Ints, int, int]:
+    """Characters not yet learned, and upper bounds on the number of values and of normalised characters."""
+    data = bodies.values
+    unknown = np.empty(min(len(data), 1 << 16), np.int64)
+    unknown_count = value_count = 0
+    char_count = len(data)
+    end = 0
+    while end < len(data):
+        _, at, end = read_cell(data, end)
+        value_count += 1
+        while at < end:
+            if data[np.uint64(at)] < _ASCII:
+                at += 1
+                continue
+            code, at = _decode(data, at)
+            char_count += spans[code] & ((1 << _LENGTH_BITS) - 1)
+            if not spans[code] and unknown_count < len(unknown):
+                unknown[unknown_count] = code
+                unknown_count += 1
+    return unknown[:unknown_count], value_count, char_count
+
+
+@inner
+def _append(char: int, chars: Chars, count: int, word_starts: Ints, words: int) -> tuple[int, int]:
+    """Add a character or end the open word. Returns the new counts of characters and words."""
+    if char > _BREAK:
+        chars[np.uint64(count)] = char
+        return count + 1, words
+    if char == _BREAK and count > word_starts[words]:
+        word_starts[words + 1] = count
+        return count, words + 1
+    return count, words
+
+
+@kernel
+def _split(
+    bodies: Ragged, spans: NDArray[np.int32], folded: Chars, value_count: int, char_count: int
+) -> tuple[Ints, Ints, Ints, Ints, Chars]:
+    data = bodies.values
+    record_starts = np.zeros(len(bodies.starts), np.int64)
+    value_fields = np.empty(value_count, np.int64)
+    value_starts = np.zeros(value_count + 1, np.int64)
+    word_starts = np.empty(char_count + 1, np.int64)
+    chars = np.empty(char_count, np.uint32)
+    word_starts[0] = values = words = count = 0
+    for record in range(len(bodies.starts) - 1):
+        end = bodies.starts[record]
+        if end < bodies.starts[record + 1]:
+            end = read_cell(data, end)[2]  # the id is never compared
+        while end < bodies.starts[record + 1]:
+            field, at, end = read_cell(data, end)
+            while at < end:
+                byte = data[np.uint64(at)]
+                if byte < _ASCII:
+                    count, words = _append(folded[byte], chars, count, word_starts, words)
+                    at += 1
+                    continue
+                code, at = _decode(data, at)
+                start = spans[code] >> _LENGTH_BITS
+                for i in range(start, start + (spans[code] & ((1 << _LENGTH_BITS) - 1))):
+                    count, words = _append(folded[i], chars, count, word_starts, words)
+            count, words = _append(folded[_BREAK], chars, count, word_starts, words)
+            if words > value_starts[values]:
+                value_fields[values] = field
+                values += 1
+                value_starts[values] = words
+        record_starts[record + 1] = values
+    return record_starts, value_fields[:values], value_starts[: values + 1], word_starts[: words + 1], chars[:count]

@@ -1,0 +1,1 @@
+"""The edges: Redis, Kafka, files and the command line."""
