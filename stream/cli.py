@@ -1,0 +1,129 @@
+"""The `dupstream` command. Each command imports its own machinery, so that `--help` answers at once."""
+
+import logging
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from matcher.errors import DupstreamError
+from matcher.settings import Settings
+from stream.options import ENGINE, options
+
+if TYPE_CHECKING:
+    from matcher.store import Store
+
+_files = click.argument(
+    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+)
+
+
+def _take_settings(given: dict[str, Any]) -> Settings:
+    return Settings(**{name: given.pop(name) for name in ENGINE})
+
+
+def _open_store(url: str | None, namespace: str) -> "Store":
+    if url in (None, "memory"):
+        from matcher.memory_store import MemoryStore
+
+        return MemoryStore()
+    return _open_redis(str(url), namespace)
+
+
+def _open_redis(url: str, namespace: str) -> "Store":
+    from stream.redis_store import RedisStore
+
+    return RedisStore(url, namespace)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="dupstream")
+def cli() -> None:
+    """Find duplicate records as they arrive, with no schema, labels or rules.
+
+    Start with a file: dupstream run customers.csv
+
+    Every option can also be set by a variable (--id-field is DUPSTREAM_ID_FIELD) or in a --config file.
+    """
+
+
+@cli.command()
+@_files
+@options("clusters", "events", "store", "namespace", "source", "encoding", "emit_new", *ENGINE)
+def run(files: tuple[str, ...], store: str | None, namespace: str, **given: Any) -> None:
+    """Deduplicate CSV, JSON Lines or JSON files.
+
+    FILE may be - for standard input. With no output option, events go to standard output: as tables on a terminal,
+    and as JSON Lines otherwise. State is kept in memory unless --store names a Redis.
+
+    \b
+    dupstream run customers.csv
+    dupstream run crm.csv shop.jsonl --clusters entities.csv
+    """
+    from stream.run import run_files
+
+    settings = _take_settings(given)
+    run_files(files, _open_store(store, namespace), settings, **given)
+
+
+@cli.command()
+@options(
+    *("topic", "events_topic", "dead_letter_topic", "group", "namespace", "source", "id_from_key", "emit_new"),
+    *("exit_at_end", *ENGINE),
+    required=("brokers", "store"),
+)
+def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
+    """Read records from Kafka and publish duplicate events.
+
+    All state is in Redis, offsets included, so a worker can be stopped and started at any time. Missing topics are
+    created.
+    """
+    settings, topic = _take_settings(given), given["topic"]
+    opened = _open_redis(store, namespace)
+    from matcher.engine import Engine
+    from stream.intake import Route
+    from stream.worker import run_worker
+
+    derived = {"dead_letter_topic": f"{topic}-dead-letters", "group": f"dupstream-{namespace}-{topic}", "source": topic}
+    given |= {name: given[name] or default for name, default in derived.items()}
+    run_worker(Engine(opened, settings), Route(**given), exit_at_end)
+
+
+@cli.command()
+@_files
+@options("topic", "id_field", "encoding", required=("brokers",))
+def feed(files: tuple[str, ...], **given: Any) -> None:
+    """Send the records of files to Kafka, one JSON object a message."""
+    from stream.kafka_tools import feed_files
+
+    feed_files(files, **given)
+
+
+@cli.command()
+@options("events_topic", "from_now", "exit_at_end", required=("brokers",))
+def tail(events_topic: str, **given: Any) -> None:
+    """Print the events topic from its beginning, and follow it."""
+    from stream.kafka_tools import tail_events
+
+    tail_events(topic=events_topic, **given)
+
+
+@cli.command()
+@options("namespace", required=("store", "clusters"))
+def export(store: str, namespace: str, clusters: str) -> None:
+    """Write every stored record's id and entity."""
+    from stream.run import export_clusters
+
+    export_clusters(_open_redis(store, namespace), clusters)
+
+
+def main() -> None:
+    # Libraries log each failed attempt; the failure that counts reaches the user as one line.
+    logging.basicConfig(level=os.environ.get("DUPSTREAM_LOG_LEVEL", "CRITICAL").upper())
+    try:
+        cli()
+    except (DupstreamError, OSError) as error:
+        from stream.display import printable
+
+        sys.exit(printable(f"dupstream: {error}"))

@@ -1,0 +1,94 @@
+"""Every option, declared once. A flag outranks its DUPSTREAM_* variable, which outranks the TOML file."""
+
+import codecs
+import tomllib
+from collections.abc import Callable
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import click
+
+from matcher.settings import Settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Name(click.types.StringParamType):
+    envvar_list_splitter = ","  # field names may hold spaces
+
+
+def _engine_option(field: Field[Any]) -> dict[str, Any]:
+    option = {"default": field.default, "help": field.metadata["description"]}
+    if get_origin(field.type) is Literal:
+        return option | {"type": click.Choice(get_args(field.type))}
+    if field.default == ():
+        return option | {"type": _Name(), "multiple": True, "metavar": field.metadata["metavar"]}
+    kind = next(iter(get_args(field.type)), field.type)
+    return option | ({"is_flag": True} if kind is bool else {"type": kind, "metavar": field.metadata["metavar"]})
+
+
+def _codec(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding") from None
+
+
+ENGINE = tuple(field.name for field in fields(Settings))
+OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for field in fields(Settings)} | {
+    "source": {"metavar": "NAME", "help": "The source that ids belong to. Default: the file's name, or the topic."},
+    "emit_new": {"is_flag": True, "help": "Also emit an event for each record that is not a duplicate."},
+    "store": {"metavar": "URL", "help": "Redis that holds the state, such as redis://localhost:6379."},
+    "namespace": {"default": "default", "metavar": "NAME", "help": "Keeps this data apart from others in one Redis."},
+    "clusters": {"metavar": "FILE", "help": "Write every record's id and entity_id here, as CSV."},
+    "events": {"metavar": "FILE", "help": "Write events here, as JSON Lines."},
+    "encoding": {"default": "utf-8", "metavar": "NAME", "callback": _codec, "help": "Encoding of the input files."},
+    "brokers": {"metavar": "HOST:PORT", "help": "Kafka brokers, separated by commas."},
+    "topic": {"default": "records", "metavar": "NAME", "help": "Topic of records, one JSON object a message."},
+    "events_topic": {"default": "duplicates", "metavar": "NAME", "help": "Topic of events."},
+    "dead_letter_topic": {"metavar": "NAME", "help": "Topic of unreadable messages. Default: TOPIC-dead-letters."},
+    "group": {"metavar": "NAME", "help": "Kafka consumer group. Default: dupstream-NAMESPACE-TOPIC."},
+    "id_from_key": {"is_flag": True, "help": "Take each record's id from its Kafka key; a tombstone then deletes."},
+    "exit_at_end": {"is_flag": True, "help": "Stop once the messages that are in the topic now have been read."},
+    "from_now": {"is_flag": True, "help": "Skip the events that are in the topic already."},
+}
+
+
+def _load_config(context: click.Context, _option: click.Parameter, path: Path | None) -> None:
+    if path is None:
+        return
+    try:
+        config = {key.replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
+    except ValueError as error:
+        raise click.BadParameter(f"{path}: {error}") from None
+    if unknown := sorted(config.keys() - OPTIONS.keys()):
+        raise click.BadParameter(f"{path}: there is no setting {unknown[0]!r}")
+    # As text, a value of the wrong type meets the same checks as a flag.
+    context.default_map = {
+        key: [str(item) for item in value] if isinstance(value, list) and OPTIONS[key].get("multiple") else str(value)
+        for key, value in config.items()
+    }
+
+
+def options(*names: str, required: tuple[str, ...] = ()) -> Callable[[F], F]:
+    """Give a command these options, and --config."""
+
+    def decorate(command: F) -> F:
+        command = click.option(
+            "--config",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            envvar="DUPSTREAM_CONFIG",
+            is_eager=True,
+            expose_value=False,
+            callback=_load_config,
+            help="TOML file of settings, named as their flags are.",
+        )(command)
+        for name in reversed((*required, *names)):
+            flag, variable = f"--{name.replace('_', '-')}", f"DUPSTREAM_{name.upper()}"
+            declared = {"envvar": variable, "required": name in required, "show_default": True, **OPTIONS[name]}
+            command = click.option(flag, **declared)(command)
+        return command
+
+    return decorate
