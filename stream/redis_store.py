@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+import hiredis
 import numpy as np
 import orjson
 import redis
@@ -39,6 +40,13 @@ class _Head:
     index: Index
 
 
+class _Packer:
+    """redis-py's own packer passes each argument through Python, which takes longer than Redis needs to serve it."""
+
+    def pack(self, command: str, *arguments: object) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]
+
+
 class RedisStore(Store):
     """Any number of threads and processes may share a namespace. Nothing in the URL but host and port is shown."""
 
@@ -50,7 +58,11 @@ class RedisStore(Store):
             self.address = parts.path if parts.scheme == "unix" else f"{parts.hostname}:{parts.port or 6379}"
             # A retry would send a commit again after a timeout, when it may have been applied already.
             self._redis: Any = redis.Redis.from_url(
-                url, retry=Retry(NoBackoff(), 0), socket_timeout=_TIMEOUT_SEC, socket_connect_timeout=5
+                url,
+                retry=Retry(NoBackoff(), 0),
+                socket_timeout=_TIMEOUT_SEC,
+                socket_connect_timeout=5,
+                command_packer=_Packer(),
             )
         except (ValueError, TypeError):
             raise InvalidSetting("the store must be a URL such as redis://localhost:6379") from None
