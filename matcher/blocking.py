@@ -17,10 +17,13 @@ from matcher.compiled import Flags, Ints, inner, kernel
 from matcher.keys import LAST_RESORT, PAIRS, WORDS, combined_keys, word_keys
 from matcher.pruning import EVIDENCE_BITS, best_candidates
 from matcher.ragged import Ragged, copy, distinct
+from matcher.rules import Rules
 from matcher.store import KEY_BITS, Store
-from matcher.text import Text
+from matcher.text import normalise
+from matcher.tidy import tidy
 
 BLOCK_SIZE = 15
+LEAVING, ENTERING, LOOKING = range(3)
 _FILLED = 1 << (KEY_BITS - 1)  # flags the stored entry that holds the filling arrival; it comes first
 _EVIDENCE_PER_BIT = 8
 _FULL_BLOCKS_READ = 6  # of each level; commoner keys say too little to be worth their entries
@@ -31,7 +34,7 @@ class Postings(NamedTuple):
 
     numbers: Ints
     arrivals: Ints
-    entering: Flags
+    actions: Ints
 
 
 class _Blocks(NamedTuple):
@@ -41,19 +44,33 @@ class _Blocks(NamedTuple):
     changed: Flags
 
 
-def find_and_post(store: Store, text: Text, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
+def find_and_post(
+    store: Store, bodies: Ragged, rules: Rules, postings: Postings
+) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
     """Each posting's best candidates among the records before it, and the blocks to write back, by key."""
-    keys = word_keys(text)
-    hits, writes = [], []
+    hits, levels = _walk(store, bodies, rules, postings)
+    return hits, [(keys[blocks.changed], _pack_changed(blocks)) for keys, blocks in levels]
+
+
+def find(store: Store, bodies: Ragged, rules: Rules, numbers: Ints, arrivals: int) -> Ragged:
+    """The best candidates of records that are in the index already, after so many arrivals."""
+    postings = Postings(numbers, np.full(len(numbers), arrivals + 1), np.full(len(numbers), LOOKING))
+    return _walk(store, bodies, rules, postings)[0]
+
+
+def _walk(store: Store, bodies: Ragged, rules: Rules, postings: Postings) -> tuple[Ragged, list[tuple[Ints, _Blocks]]]:
+    tidied, scopes = tidy(normalise(bodies), rules.uncompared), rules.scopes(bodies)
+    keys = word_keys(tidied, scopes)
+    hits, levels = [], []
     for kind in (WORDS, PAIRS, LAST_RESORT):
         wanted, places = distinct(keys.keys)
         blocks = _unpack(store.read_blocks(wanted))
         found, filled_at = _visit(blocks, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
         hits.append(found)
-        writes.append((wanted[blocks.changed], _pack_changed(blocks)))
+        levels.append((wanted, blocks))
         if kind != LAST_RESORT:
-            keys = combined_keys(text, keys, filled_at, kind + 1)
-    return best_candidates(tuple(hits)), writes
+            keys = combined_keys(tidied, scopes, keys, filled_at, kind + 1)
+    return best_candidates(tuple(hits), postings.numbers), levels
 
 
 @kernel
@@ -151,11 +168,12 @@ def _visit(blocks: _Blocks, places: Ragged, postings: Postings, rolling: bool) -
             if visits[block] > posting:
                 continue
             visits[block] = posting + 1
-            if not postings.entering[posting]:
+            if postings.actions[posting] == LEAVING:
                 _withdraw(blocks, block, number)
                 continue
             if rolling or not filled_at[i] or _count_later(filled_at, start, end, filled_at[i]) < _FULL_BLOCKS_READ:
                 count = _read(blocks, block, arrival, hits, count)
-            _post(blocks, block, number, arrival, rolling)
+            if postings.actions[posting] == ENTERING:
+                _post(blocks, block, number, arrival, rolling)
         starts[posting + 1] = count
     return Ragged(hits[: starts[-1]], starts), filled_at

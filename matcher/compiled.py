@@ -15,6 +15,7 @@ Ints = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Chars = NDArray[np.uint32]
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -36,13 +37,13 @@ def kernel(function: F) -> F:
     """Compile on first use. Kernels release the GIL, so a worker's heartbeats go on while they run."""
     # numba's cache watches only the kernel's own file. Without this, an upgrade could leave old helpers compiled in.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    return cast(F, numba.njit(cache=True, nogil=True)(function))
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def inner(function: F) -> F:
     """Compile a helper for kernels' loops. It cannot allocate arrays, and so pays for no reference counting."""
     options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(forceinline=True, **options)(function))
+    return cast(F, numba.njit(forceinline=True, error_model="numpy", **options)(function))
 
 
 @inner
@@ -59,3 +60,13 @@ def table_size(entries: int) -> int:
     while size < 2 * entries:
         size *= 2
     return size
+
+
+@inner
+def count_bits(bits: int) -> int:
+    """LLVM knows this idiom, and makes one instruction of it."""
+    x = np.uint64(bits)
+    x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    x = (x & np.uint64(0x3333333333333333)) + ((x >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64((x * np.uint64(0x0101010101010101)) >> np.uint64(56)))

@@ -8,9 +8,9 @@ from matcher.engine import Engine
 from matcher.errors import InvalidRecord
 from matcher.events import Event, events_of
 from matcher.memory_store import MemoryStore
+from matcher.model import Model
 from matcher.settings import Settings
 from matcher.store import Store
-from matcher.weighting import Model
 
 
 class Deduplicator:
@@ -47,6 +47,10 @@ class Deduplicator:
             events for batch in batches for events in self._engine.process(batch, lambda step, *_: events_of(step))
         )
         return [event for events in steps for event in events]
+
+    def rescore(self) -> list[Event]:
+        """Make a new model, decide every stored record again with it, and return the `moved` events."""
+        return self._engine.rescore(lambda outcome, *_: events_of(outcome))
 
     def groups(self) -> dict[str, list[tuple[str, str]]]:
         """Each entity's records, as (source, id), by entity id."""

@@ -22,6 +22,7 @@ from matcher.graph import (
 from matcher.pruning import MAX_CANDIDATES
 from matcher.ragged import Ragged, distinct
 from matcher.store import State, Store
+from matcher.verdicts import Ballots
 
 CAUSES = ("split", "merge", "update")  # in the order in which one arrival can bring them about
 _SPLIT, _MERGE, _UPDATE = range(3)
@@ -53,32 +54,45 @@ class Resolution(NamedTuple):
     entity_count: int
 
 
-def resolve(
-    store: Store, state: State, arrivals: Arrivals, matches: Ragged, matched_entities: Ints, matcher: Matcher
-) -> Resolution:
-    """Apply the arrivals in order. `matched_entities` has each match's stored entity, or 0 if it came in this batch."""
-    count = len(arrivals.numbers)
-    numbers, nodes = distinct(np.concatenate([arrivals.numbers, matches.values]))
+class Election(NamedTuple):
+    """Each arrival's candidates, and what is needed to choose among them."""
+
+    candidates: Ragged
+    entities: Ints  # of each candidate in the store, or 0 if it came in this batch
+    ballots: Ballots
+    matcher: Matcher
+    clean_sources: Callable[[Ints], Ints] | None  # of records by number, if any source is free of duplicates
+
+
+def resolve(store: Store, state: State, arrivals: Arrivals, election: Election) -> Resolution:
+    """Apply the arrivals in order, and mark the accepted matches in the ballots."""
+    count, (candidates, candidate_entities, ballots, matcher, clean_sources) = len(arrivals.numbers), election
+    numbers, nodes = distinct(np.concatenate([arrivals.numbers, candidates.values]))
     rows = Rows(
         nodes[:count],
         arrivals.known,
         arrivals.deleted,
-        Ragged(nodes[count:], matches.starts),
-        np.zeros(len(matches.values), np.bool_),
+        Ragged(nodes[count:], candidates.starts),
+        ballots,
+        clean_sources is not None,
+        np.zeros(len(candidates.values), np.bool_),
         *np.zeros((2, count), np.int64),
     )
     stored = np.zeros(len(numbers), np.int64)
-    np.maximum.at(stored, rows.matches.values, matched_entities)
+    np.maximum.at(stored, rows.candidates.values, candidate_entities)
     np.maximum.at(stored, rows.nodes[rows.known], arrivals.earlier.entities)
 
     entities, node_entities = distinct(stored)
-    loaded = entities[may_change(rows, entities, node_entities)]
+    loaded = entities[entities != NO_ENTITY if clean_sources else may_change(rows, entities, node_entities)]
     links = store.read_links(loaded)
     numbers, nodes = distinct(np.concatenate([numbers, links.values]))
     link_nodes = nodes[len(stored) :]
     stored = np.concatenate([stored, np.zeros(len(numbers) - len(stored), np.int64)])
     stored[link_nodes] = loaded[links.owners]
-    graph = Graph.unlinked(stored.copy(), len(link_nodes) // 2 + len(rows.linked), state.next_entity, state.entities)
+    sources = clean_sources(numbers) if clean_sources else np.zeros(len(numbers), np.int64)
+    graph = Graph.unlinked(
+        stored.copy(), sources, len(link_nodes) // 2 + len(rows.linked), state.next_entity, state.entities
+    )
     add_links(graph, link_nodes)
 
     moves = []

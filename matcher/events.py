@@ -5,6 +5,8 @@ from typing import Any
 
 from matcher.bodies import identities, source_values
 from matcher.entities import CAUSES
+from matcher.model import DECIMALS
+from matcher.rescoring import Rescoring
 from matcher.step import Step
 
 VERSION = 1
@@ -32,12 +34,14 @@ def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -
 def _evidence(step: Step) -> dict[int, Event]:
     """For each row with a duplicate or possible match, the part of its event that says which and why."""
     rows = (step.best >= 0).nonzero()[0]
-    pairs, comparisons, names = step.best[rows], step.comparisons, step.names
+    if not len(rows):
+        return {}
+    pairs, names = step.best[rows], step.judge.names
     others = step.compared.bodies.take(step.other[pairs])
-    used = comparisons.starts[-1]
-    fields = [names[field] for field in comparisons.fields[:used].tolist()]
-    similarities = comparisons.similarities[:used].round(4).tolist()
-    contributions = (comparisons.similarities[:used] * comparisons.weights[:used]).round(4).tolist()
+    why = step.scored.explain(pairs)
+    fields = [names[field] for field in why.fields.tolist()]
+    similarities = why.similarities.round(DECIMALS).tolist()
+    contributions = why.contributions.round(DECIMALS).tolist()
     evidence = [
         {
             "duplicate_of": record_id,
@@ -50,13 +54,13 @@ def _evidence(step: Step) -> dict[int, Event]:
         }
         for source, record_id, score, start, end in zip(
             *identities(others, names),
-            comparisons.scores[pairs].tolist(),
-            comparisons.starts[pairs].tolist(),
-            comparisons.starts[pairs + 1].tolist(),
+            step.scores[pairs].tolist(),
+            why.starts[:-1].tolist(),
+            why.starts[1:].tolist(),
             strict=True,
         )
     ]
-    if step.settings.emit_values:
+    if step.judge.settings.emit_values:
         own = source_values(step.arrivals.records.bodies.take(rows), names)
         for part, values, other_values in zip(evidence, own, source_values(others, names), strict=True):
             part.update(values=values, duplicate_of_values=other_values)
@@ -69,21 +73,36 @@ def _moves(step: Step) -> dict[int, list[tuple[str, str, int, Event]]]:
     by_row: dict[int, list[tuple[str, str, int, Event]]] = {}
     if len(moves.rows):
         records, places = step.versions.before(moves.numbers, moves.rows)
-        sources, ids = identities(records.bodies, step.names)
+        sources, ids = identities(records.bodies, step.judge.names)
         for place, row, _, old, new, cause in zip(*(column.tolist() for column in (places, *moves)), strict=True):
             details = {"previous_entity_id": entity_id(old), "cause": CAUSES[cause]}
             by_row.setdefault(row, []).append((sources[place], ids[place], new, details))
     return by_row
 
 
-def events_of(step: Step, emit_new: bool = True) -> list[Event]:
-    """Call before the step is committed. `new` events take up their sequence numbers even when left out."""
+def events_of(outcome: Step | Rescoring, emit_new: bool = True) -> list[Event]:
+    """Call before the outcome is committed. `new` events take up their sequence numbers even when left out."""
+    return _step_events(outcome, emit_new) if isinstance(outcome, Step) else _rescoring_events(outcome)
+
+
+def _rescoring_events(rescoring: Rescoring) -> list[Event]:
+    moved = rescoring.moved
+    rows = zip(
+        *identities(moved.bodies, rescoring.names), moved.entities.tolist(), rescoring.left.tolist(), strict=True
+    )
+    return [
+        _event("moved", sequence, source, record_id, new) | {"previous_entity_id": entity_id(old), "cause": "rescore"}
+        for sequence, (source, record_id, new, old) in enumerate(rows, rescoring.state.sequence + 1)
+    ]
+
+
+def _step_events(step: Step, emit_new: bool) -> list[Event]:
     evidence, moves = _evidence(step), _moves(step)
     events = []
     sequence = step.state.sequence
     for row, (source, record_id, entity, deleted, duplicate) in enumerate(
         zip(
-            *identities(step.arrivals.records.bodies, step.names),
+            *identities(step.arrivals.records.bodies, step.judge.names),
             step.resolution.row_entities.tolist(),
             step.arrivals.deleted.tolist(),
             step.duplicate.tolist(),

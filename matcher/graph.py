@@ -6,6 +6,7 @@ import numpy as np
 
 from matcher.compiled import Flags, Ints, inner, kernel
 from matcher.ragged import Ragged
+from matcher.verdicts import Ballots, entity_passes
 
 NO_ENTITY = 0
 LINK_ENDS, NEXT_ENTITY, ENTITY_COUNT, _SEARCH = range(4)  # places in `Graph.counters`
@@ -20,13 +21,17 @@ class Graph(NamedTuple):
     targets: Ints  # the node that an end leads to, or -1 once the link is cut
     seen: Ints  # the last search that reached each node
     found: Ints  # the nodes that the last search reached
+    clean_sources: Ints  # of each node: a bit if its source is free of duplicates
     counters: Ints
 
     @classmethod
-    def unlinked(cls, entities: Ints, most_links: int, next_entity: int, entity_count: int) -> "Graph":
+    def unlinked(
+        cls, entities: Ints, clean_sources: Ints, most_links: int, next_entity: int, entity_count: int
+    ) -> "Graph":
         first_end, seen, found = np.full((3, len(entities)), -1)
         next_end, targets = np.full((2, 2 * most_links), -1)
-        return cls(entities, first_end, next_end, targets, seen, found, np.array([0, next_entity, entity_count, 0]))
+        counters = np.array([0, next_entity, entity_count, 0])
+        return cls(entities, first_end, next_end, targets, seen, found, clean_sources, counters)
 
 
 class Rows(NamedTuple):
@@ -35,8 +40,10 @@ class Rows(NamedTuple):
     nodes: Ints
     known: Flags
     deleted: Flags
-    matches: Ragged
-    linked: Flags  # of each match
+    candidates: Ragged
+    ballots: Ballots
+    any_clean_source: bool
+    linked: Flags  # of each candidate
     entities_before: Ints
     entities_after: Ints
 
@@ -98,6 +105,36 @@ def parts_around(graph: Graph, seeds: Ints) -> Ragged:
 
 
 @inner
+def _clean_sources(graph: Graph, member: int, but: int) -> int:
+    """The bits of the clean sources in a node's entity, leaving one node out."""
+    bits = 0
+    for i in range(_reach(graph, member, graph.found[:0])[0]):
+        bits |= graph.clean_sources[graph.found[i]] * (graph.found[i] != but)
+    return bits
+
+
+@inner
+def _accept(graph: Graph, rows: Rows, row: int) -> None:
+    """Choose the entities that a row joins, best first, and accept its matches in them."""
+    ballots, nodes, entities = rows.ballots, rows.candidates.values, graph.entities
+    first, end = rows.candidates.starts[row], rows.candidates.starts[row + 1]
+    taken_sources, joined = graph.clean_sources[rows.nodes[row]], False
+    for i in range(first, end):
+        if ballots.scores[i] < ballots.threshold:
+            break
+        best = first
+        while entities[nodes[best]] != entities[nodes[i]]:
+            best += 1
+        if best < i:
+            ballots.accepted[i] = ballots.accepted[best]
+        elif not ballots.whole_entities or entity_passes(ballots, entities, nodes, first, end, i, joined):
+            sources = _clean_sources(graph, nodes[i], rows.nodes[row]) if rows.any_clean_source else 0
+            if not sources & taken_sources:
+                taken_sources |= sources
+                joined = ballots.accepted[i] = True
+
+
+@inner
 def _detach(graph: Graph, rows: Rows, row: int, seeds: Ints) -> int:
     """Cut a replaced or deleted record's links, and make its new ones within its entity.
 
@@ -112,9 +149,9 @@ def _detach(graph: Graph, rows: Rows, row: int, seeds: Ints) -> int:
             graph.targets[end] = graph.targets[end ^ 1] = -1
         end = graph.next_end[end]
     graph.first_end[node] = -1
-    for i in range(rows.matches.starts[row], rows.matches.starts[row + 1]):
-        if graph.entities[rows.matches.values[i]] == graph.entities[node]:
-            _link(graph, node, rows.matches.values[i])
+    for i in range(rows.candidates.starts[row], rows.candidates.starts[row + 1]):
+        if rows.ballots.accepted[i] and graph.entities[rows.candidates.values[i]] == graph.entities[node]:
+            _link(graph, node, rows.candidates.values[i])
             rows.linked[i] = True
     if graph.first_end[node] >= 0:
         seeds[count] = node
@@ -133,43 +170,46 @@ def apply_rows(graph: Graph, rows: Rows, start: int, detached: bool) -> tuple[in
     new entity, flattened. To go on after a pause, pass that row with `detached` set.
     """
     seeds = np.empty(len(graph.entities), np.int64)
+    accepted = rows.ballots.accepted
     moves = [0 for _ in range(0)]
     for row in range(start, len(rows.nodes)):
         node = rows.nodes[row]
         if row > start or not detached:
             rows.entities_before[row] = graph.entities[node]
+            _accept(graph, rows, row)
             count = _detach(graph, rows, row, seeds) if rows.known[row] else 0
             if count > 1 and not _reach(graph, seeds[count - 1], seeds[:count])[1]:
                 return row, seeds[:count], np.array(moves)
         if rows.deleted[row]:
             continue
-        first, end = rows.matches.starts[row], rows.matches.starts[row + 1]
+        first, end = rows.candidates.starts[row], rows.candidates.starts[row + 1]
         oldest = graph.entities[node]
         for i in range(first, end):
-            entity = graph.entities[rows.matches.values[i]]
-            oldest = entity if oldest == NO_ENTITY else min(oldest, entity)
+            if accepted[i]:
+                entity = graph.entities[rows.candidates.values[i]]
+                oldest = entity if oldest == NO_ENTITY else min(oldest, entity)
         if oldest == NO_ENTITY:
             oldest = graph.counters[NEXT_ENTITY]
             graph.counters[NEXT_ENTITY] += 1
             graph.counters[ENTITY_COUNT] += 1
         for i in range(first - 1, end):
-            member = node if i < first else rows.matches.values[i]
+            member = node if i < first else rows.candidates.values[i]
             absorbed = graph.entities[member]
-            if absorbed != oldest and absorbed != NO_ENTITY:
+            if absorbed != oldest and absorbed != NO_ENTITY and (i < first or accepted[i]):
                 graph.counters[ENTITY_COUNT] -= 1
                 for j in range(_reach(graph, member, seeds[:0])[0]):
                     graph.entities[graph.found[j]] = oldest
                     for item in (row, graph.found[j], absorbed, oldest):
                         moves.append(item)
         for i in range(first, end):
-            if not rows.linked[i]:
-                _link(graph, node, rows.matches.values[i])
+            if accepted[i] and not rows.linked[i]:
+                _link(graph, node, rows.candidates.values[i])
         graph.entities[node] = rows.entities_after[row] = oldest
     return len(rows.nodes), seeds[:0], np.array(moves)
 
 
 @inner
-def _root(parents: Ints, node: int) -> int:
+def root(parents: Ints, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -178,7 +218,7 @@ def _root(parents: Ints, node: int) -> int:
 
 @inner
 def _unite(parents: Ints, a: int, b: int) -> None:
-    parents[_root(parents, a)] = _root(parents, b)
+    parents[root(parents, a)] = root(parents, b)
 
 
 @kernel
@@ -193,15 +233,16 @@ def may_change(rows: Rows, entities: Ints, node_entities: Ints) -> Flags:
         if entities[node_entities[node]] != NO_ENTITY:
             _unite(parents, node, nodes + node_entities[node])
     for row in range(len(rows.nodes)):
-        for i in range(rows.matches.starts[row], rows.matches.starts[row + 1]):
-            _unite(parents, rows.nodes[row], rows.matches.values[i])
+        for i in range(rows.candidates.starts[row], rows.candidates.starts[row + 1]):
+            if rows.ballots.scores[i] >= rows.ballots.threshold:
+                _unite(parents, rows.nodes[row], rows.candidates.values[i])
     safe = np.full(len(parents), np.iinfo(np.int64).max)  # each group's oldest entity, unless a record leaves it
     for i in range(len(entities)):
-        safe[_root(parents, nodes + i)] = min(safe[_root(parents, nodes + i)], entities[i])
+        safe[root(parents, nodes + i)] = min(safe[root(parents, nodes + i)], entities[i])
     for row in range(len(rows.nodes)):
         if rows.known[row]:
-            safe[_root(parents, rows.nodes[row])] = NO_ENTITY
+            safe[root(parents, rows.nodes[row])] = NO_ENTITY
     changing = np.empty(len(entities), np.bool_)
     for i in range(len(entities)):
-        changing[i] = entities[i] != safe[_root(parents, nodes + i)]
+        changing[i] = entities[i] != safe[root(parents, nodes + i)]
     return changing

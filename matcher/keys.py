@@ -6,18 +6,19 @@ import numpy as np
 
 from matcher.compiled import Ints, inner, integer, kernel, mix
 from matcher.store import KEY_BITS
-from matcher.text import Text
+from matcher.text import DENSE_SCRIPTS, hash_chars
+from matcher.tidy import CODE, DIGITS, OPAQUE, TIMESTAMP, Tidy
 
 # Keys of each kind have their own range, so that two kinds never share a block.
 IDENTITY, WORDS, PAIRS, LAST_RESORT = range(4)
 _HASH_BITS = KEY_BITS - 2
 
-_FIELD_KEYS = 32  # at most, so that a long text cannot crowd out the other fields
+_FIELD_KEYS = 48  # at most, so that a long text cannot crowd out the other fields
 _RECORD_KEYS = 96
 _FEW_WORDS = 8  # a record with no more than this can afford keys for word endings and initials too
 _AFFIX = 4
-_DENSE_AFFIX = 2  # in scripts where a character is a syllable
-_DENSE_SCRIPTS = 0x2E80
+_CODE_STEM = 6  # a model number without the letters that sellers add for its colour
+_SUBSCRIBER_DIGITS = 8  # the end of a phone number, which stays the same whatever is dialled before it
 _COMBINED_KEYS = 5
 
 
@@ -35,40 +36,55 @@ def as_key(state: int, kind: int) -> int:
 
 
 @inner
-def _hash_chars(text: Text, start: int, end: int) -> int:
-    state = integer(0)
-    for at in range(start, end):
-        state = mix(state, text.chars[np.uint64(at)])
-    return state
+def _word_keys(tidy: Tidy, word: int, alone: bool, sparse: bool, keys: Ints, count: int) -> int:
+    """Add keys for a word and for the parts of it that a slip of the hand may have left whole."""
+    chars, start, stop = tidy.text.chars, tidy.text.word_starts[word], tidy.text.word_starts[word + 1]
+    size, make = stop - start, tidy.makes[word]
+    if alone or sparse or size > (2 if make == DIGITS else 1):
+        keys[count] = tidy.hashes[word]
+        count += 1
+    if chars[start] >= DENSE_SCRIPTS:
+        for at in range(start, stop - 1):
+            keys[count] = hash_chars(chars, at, at + 2)
+            count += 1
+        return count
+    if size > _AFFIX and (sparse or make != DIGITS):
+        keys[count] = hash_chars(chars, start, start + _AFFIX)
+        count += 1
+    if size > _AFFIX and sparse:
+        keys[count] = hash_chars(chars, stop - _AFFIX, stop)
+        count += 1
+    if size > _CODE_STEM and make == CODE:
+        keys[count] = hash_chars(chars, start, start + _CODE_STEM)
+        count += 1
+    return count
 
 
 @inner
-def _value_keys(text: Text, value: int, sparse: bool, keys: Ints, count: int) -> int:
-    """Add keys for the whole value without its spaces, for its words and for their beginnings.
+def _value_keys(tidy: Tidy, value: int, sparse: bool, keys: Ints, count: int) -> int:
+    """Add keys for the whole value without its spaces, and for its words.
 
     They leave out the field, so that a word is still found when it has moved to another.
     """
+    text, shape = tidy.text, tidy.shapes[value]
     first, end = text.value_starts[value], text.value_starts[value + 1]
-    keys[count] = _hash_chars(text, text.word_starts[first], text.word_starts[end])
-    count += 1
+    if shape == TIMESTAMP:
+        return count
     initials = integer(0)
     for word in range(first, end):
         start, stop = text.word_starts[word], text.word_starts[word + 1]
         initials = mix(initials, text.chars[start])
-        is_number = text.chars[start] <= ord("9")
-        affix = _DENSE_AFFIX if text.chars[start] >= _DENSE_SCRIPTS else _AFFIX
-        if end - first > 1 and (sparse or stop - start > (2 if is_number else 1)):
-            keys[count] = _hash_chars(text, start, stop)
+        if tidy.makes[word] == DIGITS and stop - start > _SUBSCRIBER_DIGITS:
+            keys[count] = hash_chars(text.chars, stop - _SUBSCRIBER_DIGITS, stop)
             count += 1
-        if stop - start > affix and (sparse or not is_number):
-            keys[count] = _hash_chars(text, start, start + affix)
+        elif shape == OPAQUE:
+            keys[count] = tidy.hashes[word]
             count += 1
-        if stop - start > affix and (sparse or affix == _DENSE_AFFIX):
-            keys[count] = _hash_chars(text, stop - affix, stop)
-            count += 1
-    if sparse and end - first > 1:
-        keys[count] = initials
-        count += 1
+        else:
+            count = _word_keys(tidy, word, end - first == 1, sparse, keys, count)
+    if end - first > 1:
+        keys[count], keys[count + 1] = hash_chars(text.chars, text.word_starts[first], text.word_starts[end]), initials
+        count += 1 + sparse
     return count
 
 
@@ -92,21 +108,24 @@ def _keep_smallest(keys: Ints, groups: Ints, start: int, end: int, most: int) ->
 
 
 @kernel
-def word_keys(text: Text) -> Keys:
-    """The first level of keys, grouped by field."""
-    room = 3 * len(text.word_starts) + 2 * len(text.value_fields)
+def word_keys(tidy: Tidy, scopes: Ints) -> Keys:
+    """The first level of keys, grouped by field. Records with different `scopes` share none."""
+    text = tidy.text
+    room = len(text.chars) + len(text.word_starts) + 2 * len(text.value_fields)
     keys, groups = np.empty(room, np.int64), np.empty(room, np.int64)
     starts = np.zeros(len(text.record_starts), np.int64)
     for record in range(len(starts) - 1):
         first, end = text.record_starts[record], text.record_starts[record + 1]
-        sparse = text.value_starts[end] - text.value_starts[first] <= _FEW_WORDS
-        count = field_start = starts[record]
+        words = 0
         for value in range(first, end):
-            value_start, count = count, _value_keys(text, value, sparse, keys, count)
+            if tidy.shapes[value] not in (OPAQUE, TIMESTAMP):
+                words += text.value_starts[value + 1] - text.value_starts[value]
+        count = starts[record]
+        for value in range(first, end):
+            value_start, count = count, _value_keys(tidy, value, words <= _FEW_WORDS, keys, count)
             for i in range(value_start, count):
-                keys[i], groups[i] = as_key(keys[i], WORDS), text.value_fields[value]
-            if value + 1 == end or text.value_fields[value + 1] != text.value_fields[value]:
-                count = field_start = _keep_smallest(keys, groups, field_start, count, integer(_FIELD_KEYS))
+                keys[i], groups[i] = as_key(keys[i] ^ scopes[record], WORDS), text.value_fields[value]
+            count = _keep_smallest(keys, groups, value_start, count, integer(_FIELD_KEYS))
         starts[record + 1] = _keep_smallest(keys, groups, starts[record], count, integer(_RECORD_KEYS))
     return Keys(keys[: starts[-1]], groups[: starts[-1]], starts)
 
@@ -131,8 +150,18 @@ def _choose_rarest(full: Keys, filled_at: Ints, record: int, chosen: Ints) -> in
     return count
 
 
+@inner
+def _whole_record(tidy: Tidy, record: int) -> int:
+    state = integer(0)
+    for value in range(tidy.text.record_starts[record], tidy.text.record_starts[record + 1]):
+        if tidy.shapes[value] not in (OPAQUE, TIMESTAMP):
+            for word in range(tidy.text.value_starts[value], tidy.text.value_starts[value + 1]):
+                state = mix(state, tidy.hashes[word])
+    return state
+
+
 @kernel
-def combined_keys(text: Text, full: Keys, filled_at: Ints, kind: int) -> Keys:
+def combined_keys(tidy: Tidy, scopes: Ints, full: Keys, filled_at: Ints, kind: int) -> Keys:
     """The next level of keys: pairs of the rarest keys that were full (`filled_at` is 0 for the others).
 
     The last level also has a key for the whole record, so that an exact copy is found however common its parts are.
@@ -148,10 +177,9 @@ def combined_keys(text: Text, full: Keys, filled_at: Ints, kind: int) -> Keys:
                 a, b = full.keys[chosen[i]], full.keys[chosen[j]]
                 keys[count] = as_key(mix(mix(kind, min(a, b)), max(a, b)), kind)
                 count += 1
-        start = text.word_starts[text.value_starts[text.record_starts[record]]]
-        end = text.word_starts[text.value_starts[text.record_starts[record + 1]]]
-        if kind == LAST_RESORT and start < end:
-            keys[count] = as_key(_hash_chars(text, start, end), kind)
+        whole = _whole_record(tidy, record) if kind == LAST_RESORT else 0
+        if whole:
+            keys[count] = as_key(whole ^ scopes[record], kind)
             count += 1
         starts[record + 1] = count
     return Keys(keys[: starts[-1]], keys[: starts[-1]], starts)

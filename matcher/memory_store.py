@@ -23,6 +23,7 @@ class MemoryStore(Store):
         self._lock = threading.RLock()
         self._state = State()
         self._names: list[str] = []
+        self._profile = b""
         self._headers = np.zeros((0, 2), np.int64)  # each record's entity and arrival
         self._bodies = Shelf(np.uint8)
         self._blocks = BlockTable()
@@ -47,6 +48,8 @@ class MemoryStore(Store):
         self._links.append(changes.linked_entities, changes.links)
         for destination, message in changes.outbox.items():
             self._outbox[destination][b"%d" % next(self._receipts)] = message
+        if changes.profile is not None:
+            self._profile = changes.profile
         self._state = changes.state
 
     def read_state(self) -> State:
@@ -54,6 +57,9 @@ class MemoryStore(Store):
 
     def read_names(self, start: int) -> list[str]:
         return self._names[start:]
+
+    def read_profile(self) -> bytes:
+        return self._profile
 
     def read_records(self, numbers: Ints) -> Records:
         with self._lock:

@@ -51,7 +51,7 @@ def _score_strings(text: Text, as_words: bool, word_threshold: float) -> float:
     first, middle, end = text.value_starts[0], text.value_starts[1], text.value_starts[2]
     if as_words:
         starts = text.word_starts
-        return _words(text.chars, starts[first], starts[middle], starts[middle], starts[end], 0.0, marks)
+        return compare_words(text.chars, starts[first], starts[middle], starts[middle], starts[end], 0.0, marks)
     return compare_values(text, first, middle, middle, end, word_threshold, marks)
 
 
@@ -93,7 +93,7 @@ def _search_chars(chars: Chars, short: int, size: int, long: int, span: int, flo
 
 
 @inner
-def _words(chars: Chars, a: int, a_end: int, b: int, b_end: int, floor: float, marks: Marks) -> float:
+def compare_words(chars: Chars, a: int, a_end: int, b: int, b_end: int, floor: float, marks: Marks) -> float:
     if same_values(chars, a, a_end, b, b_end):
         return 1.0
     a_size, b_size = a_end - a, b_end - b
@@ -102,7 +102,7 @@ def _words(chars: Chars, a: int, a_end: int, b: int, b_end: int, floor: float, m
 
 
 @inner
-def _is_acronym(text: Text, word: int, first: int, count: int) -> bool:
+def is_acronym(text: Text, word: int, first: int, count: int) -> bool:
     start = text.word_starts[word]
     size = text.word_starts[word + 1] - start
     i = 0
@@ -114,7 +114,7 @@ def _is_acronym(text: Text, word: int, first: int, count: int) -> bool:
 @inner
 def _search_words(text: Text, few: int, size: int, many: int, span: int, threshold: float, marks: Marks) -> float:
     """The share of the `size` words at `few` that each match their own word among the `span` at `many`."""
-    if size == 1 and span > 1 and _is_acronym(text, few, many, span):
+    if size == 1 and span > 1 and is_acronym(text, few, many, span):
         return 1.0
     marks.round[0] += 1
     used = marks.round[0]
@@ -126,7 +126,7 @@ def _search_words(text: Text, few: int, size: int, many: int, span: int, thresho
             if marks.words[at] == used:
                 continue
             other = many + at
-            score = _words(
+            score = compare_words(
                 text.chars, starts[word], starts[word + 1], starts[other], starts[other + 1], threshold, marks
             )
             if score >= threshold:

@@ -22,8 +22,8 @@ def _offer(numbers: Ints, evidences: Ints, count: int, number: int, evidence: in
 
 
 @kernel
-def best_candidates(levels: tuple[Ragged, ...]) -> Ragged:
-    """For each row, the records with the most evidence, summed over their hits on all levels."""
+def best_candidates(levels: tuple[Ragged, ...], own_numbers: Ints) -> Ragged:
+    """For each row, the other records with the most evidence, summed over their hits on all levels."""
     rows = len(levels[0].starts) - 1
     most_hits = 0
     for row in range(rows):
@@ -50,7 +50,8 @@ def best_candidates(levels: tuple[Ragged, ...]) -> Ragged:
                 table[at] = hit + (table[at] & ((1 << EVIDENCE_BITS) - 1))
         for i in range(found):
             hit, table[taken[i]] = table[taken[i]], 0
-            count = _offer(numbers, evidences, count, hit >> EVIDENCE_BITS, hit & ((1 << EVIDENCE_BITS) - 1))
+            if hit >> EVIDENCE_BITS != own_numbers[row]:
+                count = _offer(numbers, evidences, count, hit >> EVIDENCE_BITS, hit & ((1 << EVIDENCE_BITS) - 1))
         while count and evidences[count - 1] < _LEAST_SHARE * evidences[0]:
             count -= 1
         for i in range(count):

@@ -1,10 +1,15 @@
 """The engine's settings. The command line derives its flags, variables and file keys from these fields."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from matcher.errors import InvalidSetting
+from matcher.kinds import KINDS
+from matcher.measures import MEASURES
+
+MAX_CLEAN_SOURCES = 63  # each has a bit of one integer
 
 T = TypeVar("T")
 
@@ -13,23 +18,66 @@ def setting(default: T, description: str, metavar: str = "NAME") -> T:
     return field(default=default, metadata={"description": description, "metavar": metavar})
 
 
+def by_field(description: str, metavar: str) -> Any:
+    return field(default_factory=dict, metadata={"description": f"{description} May be repeated.", "metavar": metavar})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    weighting: Literal["paper"] = setting("paper", "How the profile becomes field weights.")
+    weighting: Literal["adaptive", "paper"] = setting("adaptive", "How the profile becomes field weights.")
     reweight_every: int = setting(10_000, "Records between one model of field weights and the next.", "N")
-    threshold: float = setting(0.7, "Score from which two records are duplicates.", "X")
+    threshold: float | None = setting(None, "Score from which records are duplicates. Default: 0.5; paper: 0.7.", "X")
     word_threshold: float = setting(0.75, "Positional score from which two words match.", "X")
     id_field: str | None = setting(None, "Field that holds a record's id. Default: id, in any letter case.")
     ignore_field: Sequence[str] = setting((), "Field to leave out, with all that is nested in it. May be repeated.")
+    scope_field: str | None = setting(None, "Field, such as a tenant, in which records must be equal to match.")
+    clean_source: Sequence[str] = setting((), "Source that holds no duplicates of its own. May be repeated.")
+    field_kind: Mapping[str, str] = by_field("What a field holds, such as family_name or phone.", "FIELD=KIND")
+    field_measure: Mapping[str, str] = by_field("How a field's values are compared, such as exact.", "FIELD=MEASURE")
+    field_weight: Mapping[str, float] = by_field("A factor on a field's evidence; 0 leaves it out.", "FIELD=X")
     emit_values: bool = setting(False, "Put both records' values in duplicate and possible events.")
 
     def __post_init__(self) -> None:
-        if self.weighting != "paper":
-            raise InvalidSetting(f"weighting must be 'paper', not {self.weighting!r}")
+        _check_choice("weighting", self.weighting, ("adaptive", "paper"))
         if not isinstance(self.reweight_every, int) or self.reweight_every < 1:
             raise InvalidSetting(f"reweight_every must be a whole number from 1, not {self.reweight_every!r}")
-        for name in ("threshold", "word_threshold"):
-            if not isinstance(getattr(self, name), int | float) or not 0 < getattr(self, name) <= 1:
-                raise InvalidSetting(f"{name} must be above 0 and at most 1, not {getattr(self, name)!r}")
-        if isinstance(self.ignore_field, str):
-            raise InvalidSetting(f"ignore_field takes a list of names, such as [{self.ignore_field!r}]")
+        if self.threshold is not None:
+            _check_number("threshold", self.threshold, "above 0 and at most 1", lambda value: 0 < value <= 1)
+        _check_number("word_threshold", self.word_threshold, "above 0 and at most 1", lambda value: 0 < value <= 1)
+        for name in ("ignore_field", "clean_source"):
+            if isinstance(value := getattr(self, name), str):
+                raise InvalidSetting(f"{name} takes a list of names, such as [{value!r}]")
+        if len(self.clean_source) > MAX_CLEAN_SOURCES:
+            raise InvalidSetting(f"clean_source takes at most {MAX_CLEAN_SOURCES} sources")
+        self._check_scope()
+        self._check_pins()
+
+    def _check_scope(self) -> None:
+        if self.scope_field is None:
+            return
+        is_id = self.scope_field == self.id_field if self.id_field else self.scope_field.lower() == "id"
+        if is_id or any(f"{self.scope_field}.".startswith(f"{name}.") for name in self.ignore_field):
+            raise InvalidSetting(f"scope_field {self.scope_field!r} cannot be the id or an ignored field")
+
+    def _check_pins(self) -> None:
+        for name in ("field_kind", "field_measure", "field_weight"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise InvalidSetting(f"{name} takes a dict by field name")
+            if getattr(self, name) and self.weighting != "adaptive":
+                raise InvalidSetting(f"{name} needs the adaptive weighting")
+        for name, kind in self.field_kind.items():
+            _check_choice(f"the kind of {name!r}", kind, KINDS)
+        for name, measure in self.field_measure.items():
+            _check_choice(f"the measure of {name!r}", measure, MEASURES)
+        for name, weight in self.field_weight.items():
+            _check_number(f"the weight of {name!r}", weight, "0 or more", lambda value: 0 <= value < math.inf)
+
+
+def _check_choice(what: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InvalidSetting(f"{what} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _check_number(what: str, value: object, wanted: str, fits: Callable[[float], bool]) -> None:
+    if not isinstance(value, int | float) or not fits(value):
+        raise InvalidSetting(f"{what} must be {wanted}, not {value!r}")

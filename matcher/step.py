@@ -1,54 +1,55 @@
 """One step of the engine: some rows of a batch, from their bodies to the changes that commit them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from matcher.arrivals import Arrivals, Versions
-from matcher.blocking import Postings, find_and_post
+from matcher.blocking import ENTERING, LEAVING, Postings, find_and_post
 from matcher.compiled import Flags, Floats, Ints
-from matcher.entities import resolve
+from matcher.entities import Election, resolve
 from matcher.graph import NO_ENTITY
+from matcher.judge import Judge
+from matcher.model import Scored
 from matcher.ragged import Ragged
-from matcher.scoring import Comparisons, compare
-from matcher.settings import Settings
 from matcher.store import Changes, Records, State, Store
-from matcher.text import normalise
-
-POSSIBLE_SHARE = 0.85  # of the threshold: a best score from here up is worth a look
+from matcher.verdicts import Ballots
 
 
 class Step:
     """Reads the store, within a turn, and writes nothing. All rows are scored by the one model in `state`."""
 
-    def __init__(
-        self, store: Store, settings: Settings, state: State, names: Sequence[str], weights: Floats, arrivals: Arrivals
-    ) -> None:
-        self.settings, self.state, self.names, self.arrivals = settings, state, names, arrivals
+    def __init__(self, store: Store, state: State, judge: Judge, arrivals: Arrivals) -> None:
+        self.state, self.judge, self.arrivals = state, judge, arrivals
         self.versions = Versions(store, arrivals)
-        self._weights = weights
+        weighting, count = judge.weighting, len(arrivals.numbers)
 
-        candidates, self._block_writes = self._block(store)
-        rows = candidates.owners
-        # `compared` holds the versions that were scored; pair i is of `own[i]` and `other[i]` among them.
-        self.compared, self.own, self.other, self.comparisons = self._compare(
-            arrivals.numbers[rows], candidates.values, rows
-        )
-        scores = self.comparisons.scores
-        scored = scores.nonzero()[0]
-        ranked = scored[np.lexsort((candidates.values[scored], -scores[scored], rows[scored]))]
-        # Each row's best pair, if it is at least a possible match, or else -1. Of equals, the oldest record is best.
-        self.best = np.full(len(arrivals.numbers), -1)
-        with_pairs, firsts = np.unique(rows[ranked], return_index=True)
-        self.best[with_pairs] = ranked[firsts]
+        found, self._block_writes = self._block(store)
+        rows = found.owners
+        # `compared` holds the versions that were scored; pair i is of row `rows[i]` and `other[i]` among them.
+        self.compared, self.other, self.scored = self._compare(arrivals.numbers[rows], found.values, rows)
+        self.scores = judge.among_rivals(self.scored.scores, rows, found.values, both_sides=False)
 
-        matched = scores >= settings.threshold
-        matches = Ragged.grouped(rows[matched], candidates.values[matched], len(arrivals.numbers))
-        self.duplicate = matches.lengths > 0
-        self.resolution = resolve(
-            store, state, arrivals, matches, self.compared.entities[self.other[matched]], self._matches
-        )
+        # Only rows with a possible match need a verdict. Of equal scores, the oldest record's comes first.
+        hopeful = np.zeros(count, np.bool_)
+        hopeful[rows[self.scores >= weighting.possible_from]] = True
+        pairs = hopeful[rows].nonzero()[0]
+        pairs = pairs[np.lexsort((found.values[pairs], -self.scores[pairs], rows[pairs]))]
+        candidates = Ragged.from_lengths(found.values[pairs], found.lengths * hopeful)
+        scores, entities = self.scores[pairs], self.compared.entities[self.other[pairs]]
+        agreements = self._agreements(candidates, scores, entities)
+        accepted = np.zeros(len(pairs), np.bool_)
+        ballots = Ballots(scores, agreements, accepted, float(weighting.threshold), weighting.whole_entities)
+        clean_sources = self._clean_sources if judge.rules.any_clean_source else None
+        election = Election(candidates, entities, ballots, self._matches, clean_sources)
+        self.resolution = resolve(store, state, arrivals, election)
+
+        self.best = np.full(count, -1)  # each row's best accepted pair, or else its best possible one, or else -1
+        self.best[hopeful] = pairs[candidates.starts[:-1][hopeful]]
+        joined, firsts = np.unique(rows[pairs[accepted]], return_index=True)
+        self.best[joined] = pairs[accepted][firsts]
+        self.duplicate = np.zeros(count, np.bool_)
+        self.duplicate[joined] = True
 
     def _block(self, store: Store) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
         """Each row's candidates. A known record's earlier version leaves the index just before its row."""
@@ -58,20 +59,36 @@ class Step:
         rows = np.concatenate([leaving, entering])
         order = rows.argsort(kind="stable")
         versions = Records.stacked([arrivals.earlier, arrivals.records.take(entering)]).take(order)
-        postings = Postings(arrivals.numbers[rows[order]], versions.arrivals, order >= len(leaving))
-        found, writes = find_and_post(store, normalise(versions.bodies), postings)
+        actions = np.where(order < len(leaving), LEAVING, ENTERING)
+        postings = Postings(arrivals.numbers[rows[order]], versions.arrivals, actions)
+        found, writes = find_and_post(store, versions.bodies, self.judge.rules, postings)
         last_postings = rows[order].searchsorted(np.arange(len(arrivals.numbers)), side="right") - 1
         return found.take(last_postings), writes
 
-    def _compare(self, left: Ints, right: Ints, rows: Ints) -> tuple[Records, Ints, Ints, Comparisons]:
+    def _compare(self, left: Ints, right: Ints, rows: Ints) -> tuple[Records, Ints, Scored]:
         records, places = self.versions.before(np.concatenate([left, right]), np.concatenate([rows, rows]) + 1)
         left, right = places[: len(left)], places[len(left) :]
-        text, floor = normalise(records.bodies), POSSIBLE_SHARE * self.settings.threshold
-        return records, left, right, compare(text, left, right, self._weights, self.settings.word_threshold, floor)
+        return records, right, self.judge.compare(records.bodies, left, right)
+
+    def _agreements(self, candidates: Ragged, scores: Floats, entities: Ints) -> Floats:
+        """The score of each row's first candidate with its other matches, where the row might bridge two entities."""
+        rows = candidates.owners
+        firsts = candidates.starts[rows]
+        wanted = (scores >= self.judge.weighting.threshold) & (firsts != np.arange(len(rows)))
+        if not self.arrivals.known.any():  # then no entity can split
+            wanted &= (entities != entities[firsts]) | (entities == NO_ENTITY)
+        agreements = np.zeros(len(rows))
+        if self.judge.weighting.whole_entities and wanted.any():
+            numbers = candidates.values
+            agreements[wanted] = self._compare(numbers[firsts[wanted]], numbers[wanted], rows[wanted])[2].scores
+        return agreements
 
     def _matches(self, left: Ints, right: Ints, row: int) -> Flags:
-        *_, comparisons = self._compare(left, right, np.full(len(left), row))
-        return comparisons.scores >= self.settings.threshold
+        return self._compare(left, right, np.full(len(left), row))[2].scores >= self.judge.weighting.threshold
+
+    def _clean_sources(self, numbers: Ints) -> Ints:
+        records, places = self.versions.before(numbers, np.full(len(numbers), len(self.arrivals.numbers)))
+        return self.judge.rules.clean_sources(records.bodies)[places]
 
     @property
     def possible(self) -> Flags:
@@ -93,9 +110,9 @@ class Step:
                 next_entity=resolution.next_entity,
                 records=state.records + additions - deletions,
                 entities=resolution.entity_count,
-                names=len(self.names),
+                names=len(self.judge.names),
             ),
-            names=self.names[state.names :],
+            names=self.judge.names[state.names :],
             record_numbers=resolution.numbers,
             records=Records(resolution.entities, latest.arrivals[places] * alive, latest.bodies.take(places, alive)),
             block_keys=np.concatenate(keys),

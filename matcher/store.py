@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 from matcher.compiled import Ints
+from matcher.model import Model
 from matcher.ragged import Ragged
-from matcher.weighting import Model
 
 KEY_BITS = 40  # block keys, and the entries of blocks, are below 2**KEY_BITS
 
@@ -29,6 +29,8 @@ class State:
     entities: int = 0
     names: int = 0
     model: Model = field(default_factory=Model)
+    settings: dict[str, str | None] = field(default_factory=dict)  # those that all writers must share
+    destinations: list[str] = field(default_factory=list)  # of the outbox, that every later event must reach too
     offsets: dict[str, int] = field(default_factory=dict)  # where each input partition goes on
 
     def to_bytes(self) -> bytes:
@@ -77,6 +79,7 @@ class Changes:
     cleared_entities: Ints = field(default_factory=_no_ints)  # lose their links, before the next are appended
     linked_entities: Ints = field(default_factory=_no_ints)
     links: Ragged = field(default_factory=Ragged.empty)  # pairs of record numbers, flattened
+    profile: bytes | None = None  # replaces the one stored
     outbox: dict[str, bytes] = field(default_factory=dict)  # a message for each destination
 
 
@@ -106,6 +109,10 @@ class Store(ABC):
     @abstractmethod
     def read_names(self, start: int) -> list[str]:
         """The names numbered `start` and up."""
+
+    @abstractmethod
+    def read_profile(self) -> bytes:
+        """What the model in force needs beyond its part of the state. Empty at first."""
 
     @abstractmethod
     def read_records(self, numbers: Ints) -> Records: ...

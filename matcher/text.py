@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matcher.bodies import pack, read_cell
-from matcher.compiled import Bytes, Chars, Ints, inner, kernel
+from matcher.compiled import Bytes, Chars, Flags, Ints, inner, integer, kernel, mix
 from matcher.ragged import Ragged
 
 # Letters that Unicode does not decompose, though people type them without their stroke or as two letters.
@@ -23,6 +23,7 @@ _SILENT = "'’‘ʼ`ـ"
 # Marks that writers may leave out: Latin, Greek and Cyrillic accents, Hebrew and Arabic points, variation selectors.
 # Other marks, such as Indic vowel signs and Japanese voicing marks, are part of the spelling.
 _OPTIONAL_MARKS = ((0x0300, 0x06FF), (0x1AB0, 0x1AFF), (0x1DC0, 0x1DFF), (0xFE00, 0xFE2F), (0xE0100, 0xE01EF))
+DENSE_SCRIPTS = 0x2E80  # from here up a character is a syllable, and words may have no spaces between them
 _BREAK = ord(" ")
 _ASCII = 128
 _LENGTH_BITS = 5  # the longest decomposition has 18 characters
@@ -82,6 +83,17 @@ class Text(NamedTuple):
     value_starts: Ints
     word_starts: Ints
     chars: Chars
+    breaks: Bytes  # after each word: the ASCII character that alone parts it from the next, or else a space
+
+    def without(self, skipped: Flags) -> "Text":
+        """Leave out the fields that are `skipped`, by field number."""
+        if not skipped.any():
+            return self
+        kept = ~skipped[self.value_fields]
+        words, value_starts = Ragged(np.arange(len(self.breaks)), self.value_starts).take(kept.nonzero()[0])
+        chars, word_starts = Ragged(self.chars, self.word_starts).take(words)
+        record_starts = np.append(0, kept.cumsum())[self.record_starts]
+        return Text(record_starts, self.value_fields[kept], value_starts, word_starts, chars, self.breaks[words])
 
     def strings(self) -> list[str]:
         """Each value, with a space between its words."""
@@ -105,6 +117,14 @@ def normalise_strings(strings: Sequence[str]) -> Text:
     text = Ragged.from_bytes([string.encode() for string in strings]).values
     fields = Ragged(np.zeros(count, np.int64), np.arange(count + 1))
     return normalise(Ragged(*pack(0, no_ids, text, fields, np.fromiter(map(len, strings), np.int64))))
+
+
+@inner
+def hash_chars(chars: Chars, start: int, end: int) -> int:
+    state = integer(0)
+    for at in range(start, end):
+        state = mix(state, chars[np.uint64(at)])
+    return state
 
 
 @inner
@@ -155,13 +175,13 @@ def _append(char: int, chars: Chars, count: int, word_starts: Ints, words: int) 
 @kernel
 def _split(
     bodies: Ragged, spans: NDArray[np.int32], folded: Chars, value_count: int, char_count: int
-) -> tuple[Ints, Ints, Ints, Ints, Chars]:
+) -> tuple[Ints, Ints, Ints, Ints, Chars, Bytes]:
     data = bodies.values
     record_starts = np.zeros(len(bodies.starts), np.int64)
     value_fields = np.empty(value_count, np.int64)
     value_starts = np.zeros(value_count + 1, np.int64)
     word_starts = np.empty(char_count + 1, np.int64)
-    chars = np.empty(char_count, np.uint32)
+    chars, breaks = np.empty(char_count, np.uint32), np.full(char_count + 1, _BREAK, np.uint8)
     word_starts[0] = values = words = count = 0
     for record in range(len(bodies.starts) - 1):
         end = bodies.starts[record]
@@ -172,6 +192,11 @@ def _split(
             while at < end:
                 byte = data[np.uint64(at)]
                 if byte < _ASCII:
+                    if folded[byte] == _BREAK:
+                        if count > word_starts[words]:
+                            breaks[words] = byte
+                        elif words > value_starts[values]:
+                            breaks[words - 1] = _BREAK
                     count, words = _append(folded[byte], chars, count, word_starts, words)
                     at += 1
                     continue
@@ -185,4 +210,5 @@ def _split(
                 values += 1
                 value_starts[values] = words
         record_starts[record + 1] = values
-    return record_starts, value_fields[:values], value_starts[: values + 1], word_starts[: words + 1], chars[:count]
+    value_fields, value_starts = value_fields[:values], value_starts[: values + 1]
+    return record_starts, value_fields, value_starts, word_starts[: words + 1], chars[:count], breaks[:words]

@@ -118,6 +118,33 @@ def export(store: str, namespace: str, clusters: str) -> None:
     export_clusters(_open_redis(store, namespace), clusters)
 
 
+@cli.command()
+@options("namespace", "events", *ENGINE, required=("store",))
+def rescore(store: str, namespace: str, events: str | None, **given: Any) -> None:
+    """Decide every stored record again, with a new model and these settings.
+
+    Prints a moved event for each record that changes entity. Workers wait meanwhile, and then publish the same events
+    to their topics.
+    """
+    from stream.run import rescore_store
+
+    rescore_store(_open_redis(store, namespace), _take_settings(given), events)
+
+
+@cli.command()
+@click.argument("clusters", type=click.Path(exists=True, dir_okay=False))
+@click.argument("truth", type=click.Path(exists=True, dir_okay=False))
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+def evaluate(clusters: str, truth: str, as_json: bool) -> None:
+    """Score a --clusters file against the true entities.
+
+    TRUTH is a CSV file with the columns id and entity (or entity_id), and source if ids repeat across sources.
+    """
+    from stream.evaluate import evaluate_files
+
+    evaluate_files(clusters, truth, as_json)
+
+
 def main() -> None:
     # Libraries log each failed attempt; the failure that counts reaches the user as one line.
     logging.basicConfig(level=os.environ.get("DUPSTREAM_LOG_LEVEL", "CRITICAL").upper())

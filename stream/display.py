@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     from matcher.store import State
 
+_USUAL_COUNTS = ("added", "duplicates", "possible", "rejected")
 _LOG_PROGRESS_SEC = 10
 _FULL_TABLES = 200  # drawing takes milliseconds, and nobody reads more; later events get a line each
 _SHOWN_CHARACTERS = 300
@@ -61,8 +62,7 @@ def progress(total_bytes: int | None, animate: bool = True) -> Iterator[Callable
             bar.stop()
 
 
-def summary(tally: Mapping[str, int], state: "State", seconds: float) -> None:
-    always = ("added", "duplicates", "possible", "rejected")
+def summary(tally: Mapping[str, int], state: "State", seconds: float, always: Sequence[str] = _USUAL_COUNTS) -> None:
     counts = [f"{tally.get(name, 0):,} {name}" for name in always]
     counts += [f"{count:,} {name}" for name, count in tally.items() if count and name not in always]
     weights = sorted(state.model.weights.items(), key=lambda item: -item[1])
@@ -70,6 +70,8 @@ def summary(tally: Mapping[str, int], state: "State", seconds: float) -> None:
     notice(f"store: {state.records:,} records in {state.entities:,} entities")
     shown = ", ".join(f"{name} {weight:.2f}" for name, weight in weights) or "all fields alike"
     notice(f"weights (model {state.model.number}): {shown}")
+    if ignored := [name for name, kind in state.model.kinds.items() if kind == "ignored"]:
+        notice(f"not compared: {', '.join(ignored)}")
 
 
 class EventView:

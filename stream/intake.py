@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from matcher.batch import Batch
-from matcher.engine import Engine
+from matcher.engine import Engine, Outcome
 from matcher.errors import Conflict, InvalidRecord
 from matcher.events import events_of
-from matcher.step import Step
 from matcher.store import Changes, State
 from stream.messages import MAX_MESSAGE_BYTES, parse_json
 from stream.outbox import as_lines
@@ -70,10 +69,11 @@ class Intake:
         """Call once the rejected messages are safe elsewhere: the offsets move past them too."""
         bounds = [0, *batch.positions[1:], len(messages)]
 
-        def finish(step: Step, changes: Changes, rows: slice) -> dict[str, int]:
-            offsets = self._offsets_after(messages[bounds[rows.start] : bounds[rows.stop]], step.state)
-            changes.state = replace(changes.state, offsets=step.state.offsets | offsets)
-            if lines := as_lines(events_of(step, self._route.emit_new), MAX_MESSAGE_BYTES):
+        def finish(outcome: Outcome, changes: Changes, rows: slice) -> dict[str, int]:
+            offsets = self._offsets_after(messages[bounds[rows.start] : bounds[rows.stop]], outcome.state)
+            destinations = sorted({*outcome.state.destinations, self._route.destination})
+            changes.state = replace(changes.state, offsets=outcome.state.offsets | offsets, destinations=destinations)
+            if lines := as_lines(events_of(outcome, self._route.emit_new), MAX_MESSAGE_BYTES):
                 changes.outbox[self._route.destination] = lines
             return offsets
 

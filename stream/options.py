@@ -2,7 +2,7 @@
 
 import codecs
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -18,7 +18,20 @@ class _Name(click.types.StringParamType):
     envvar_list_splitter = ","  # field names may hold spaces
 
 
+def _by_field(_context: click.Context, option: click.Parameter, entries: tuple[str, ...]) -> dict[str, Any]:
+    pinned: dict[str, Any] = {}
+    for entry in entries:
+        name, equals, value = entry.rpartition("=")
+        if not equals:
+            raise click.BadParameter(f"{entry!r} is not of the form {option.metavar}")
+        pinned[name] = click.FLOAT(value) if option.name == "field_weight" else value
+    return pinned
+
+
 def _engine_option(field: Field[Any]) -> dict[str, Any]:
+    if get_origin(field.type) is Mapping:
+        described = {"help": field.metadata["description"], "metavar": field.metadata["metavar"]}
+        return described | {"type": _Name(), "multiple": True, "callback": _by_field}
     option = {"default": field.default, "help": field.metadata["description"]}
     if get_origin(field.type) is Literal:
         return option | {"type": click.Choice(get_args(field.type))}
@@ -66,10 +79,13 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
     if unknown := sorted(config.keys() - OPTIONS.keys()):
         raise click.BadParameter(f"{path}: there is no setting {unknown[0]!r}")
     # As text, a value of the wrong type meets the same checks as a flag.
-    context.default_map = {
-        key: [str(item) for item in value] if isinstance(value, list) and OPTIONS[key].get("multiple") else str(value)
-        for key, value in config.items()
-    }
+    context.default_map = {key: _as_text(value, OPTIONS[key].get("multiple", False)) for key, value in config.items()}
+
+
+def _as_text(value: object, repeatable: bool) -> str | list[str]:
+    if repeatable and isinstance(value, dict):
+        return [f"{name}={item}" for name, item in value.items()]
+    return [str(item) for item in value] if repeatable and isinstance(value, list) else str(value)
 
 
 def options(*names: str, required: tuple[str, ...] = ()) -> Callable[[F], F]:

@@ -4,7 +4,7 @@ import re
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ import orjson
 import redis
 from redis.backoff import NoBackoff
 from redis.client import Pipeline
+from redis.lock import Lock
 from redis.retry import Retry
 
 from matcher.compiled import Ints
@@ -24,7 +25,7 @@ from matcher.store import KEY_BITS, Changes, Records, State, Store
 from stream.redis_index import Index, Shape
 
 FORMAT = 1
-_LEASE_SEC = 2  # a killed writer holds up the others this long; a slower turn is still safe, as commits are compared
+_LEASE_SEC = 2  # a killed writer holds up the others this long; a frozen one does no harm, as commits are compared
 _TIMEOUT_SEC = 30
 _OUTBOX_PAGE = 16
 _NUMBER_BYTES = KEY_BITS // 8
@@ -73,8 +74,9 @@ class RedisStore(Store):
 
     @contextmanager
     def turn(self) -> Iterator[State]:
-        lease = self._redis.lock(self._prefix + "turn", _LEASE_SEC, sleep=0.005, raise_on_release_error=False)
-        with self._errors(), lease:
+        name = self._prefix + "turn"
+        lease = self._redis.lock(name, _LEASE_SEC, sleep=0.005, thread_local=False, raise_on_release_error=False)
+        with self._errors(), lease, _renewing(lease):
             self._thread.head = head = self._read_head()
             try:
                 yield head.state
@@ -97,6 +99,8 @@ class RedisStore(Store):
                 pipe.delete(*self._link_keys(changes.cleared_entities))
             for key, links in zip(self._link_keys(changes.linked_entities), changes.links.to_bytes(), strict=True):
                 pipe.append(key, links)
+            if changes.profile is not None:
+                pipe.set(self._prefix + "profile", changes.profile)
             for destination, message in changes.outbox.items():
                 pipe.xadd(self._outbox_key(destination), {"message": message})
             fields = {"format": FORMAT, "token": secrets.token_hex(8), "state": changes.state.to_bytes()}
@@ -108,6 +112,9 @@ class RedisStore(Store):
 
     def read_names(self, start: int) -> list[str]:
         return [name.decode() for name in self._read("LRANGE", self._prefix + "names", start, -1)]
+
+    def read_profile(self) -> bytes:
+        return self._read("GET", self._prefix + "profile") or b""
 
     def read_records(self, numbers: Ints) -> Records:
         return _without_headers(Ragged.from_bytes(self._read_hash("records", numbers)))
@@ -194,6 +201,23 @@ class RedisStore(Store):
 
     def _outbox_key(self, destination: str) -> str:
         return f"{self._prefix}outbox:{destination}"
+
+
+@contextmanager
+def _renewing(lease: Lock) -> Iterator[None]:
+    """Keep the lease through a long turn, such as a rescoring, which other writers would otherwise spoil for ever."""
+    done = threading.Event()
+
+    def renew() -> None:
+        with suppress(redis.RedisError):  # the turn finds out for itself
+            while not done.wait(_LEASE_SEC / 4):
+                lease.reacquire()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def _with_headers(records: Records) -> Ragged:

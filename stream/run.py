@@ -1,4 +1,4 @@
-"""`dupstream run` and `dupstream export`."""
+"""`dupstream run`, `rescore` and `export`."""
 
 import sys
 import time
@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from matcher.engine import Engine
+from matcher.engine import Engine, Outcome
+from matcher.errors import DupstreamError
 from matcher.events import events_of
 from matcher.settings import Settings
-from matcher.step import Step
 from matcher.store import Changes, Store
 from stream.display import EventView, notice, progress, summary
 from stream.files import InputFile, Reading, source_names
@@ -35,10 +35,10 @@ def run_files(
     events = events or (None if clusters else STDOUT)
     check_distinct(paths, [path for path in (clusters, events) if path])
     engine = Engine(store, replace(settings, emit_values=True) if on_screen else settings)
-    destination = "screen" if on_screen else "stdout" if events in (STDOUT, None) else f"file:{Path(events).resolve()}"
+    destination = "screen" if on_screen else _destination(events or STDOUT)
 
-    def finish(step: Step, changes: Changes, _: slice) -> None:
-        if events and (lines := as_lines(events_of(step, emit_new))):
+    def finish(outcome: Outcome, changes: Changes, _: slice) -> None:
+        if events and (lines := as_lines(events_of(outcome, emit_new))):
             changes.outbox[destination] = lines
 
     reading = Reading(encoding, notice)
@@ -70,6 +70,26 @@ def run_files(
             write_clusters(clusters_file, engine.groups())
     tally = {**engine.tally, "rejected": reading.rejected, "blank": reading.blank}
     summary(tally, store.read_state(), time.monotonic() - started)
+
+
+def rescore_store(store: Store, settings: Settings, events: str | None) -> None:
+    started, engine, destination = time.monotonic(), Engine(store, settings), _destination(events or STDOUT)
+    if not store.read_state().sequence:
+        raise DupstreamError("the store is empty: check --store and --namespace")
+
+    def finish(outcome: Outcome, changes: Changes, _: slice) -> None:
+        if lines := as_lines(events_of(outcome)):
+            changes.outbox = dict.fromkeys([destination, *outcome.state.destinations], lines)
+
+    with open_output(events or STDOUT, append=True) as file:
+        engine.rescore(finish)
+        for lines in pending(store, destination):
+            _writer(file)(lines)
+    summary(engine.tally, store.read_state(), time.monotonic() - started, always=("moved",))
+
+
+def _destination(events: str) -> str:
+    return "stdout" if events == STDOUT else f"file:{Path(events).resolve()}"
 
 
 def _writer(file: BinaryIO) -> Callable[[bytes], None]:

@@ -77,6 +77,7 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
 def _warm_up(engine: Engine) -> None:
     """Compiling holds the GIL, and missed heartbeats would get the worker thrown out of its group."""
     records = [
-        {"id": str(number % 40), "text": f"text {number // 2}", "other": str(number // 3)} for number in range(60)
+        {"id": str(number % 40), "text": f"text {number // 4} of {number % 3}", "other": f"a{number // 5}"}
+        for number in range(60)
     ]
     Deduplicator(**vars(engine.settings)).add(records)

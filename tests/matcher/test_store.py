@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from matcher.model import Model
 from matcher.ragged import Ragged
 from matcher.store import KEY_BITS, Changes, Records, State
-from matcher.weighting import Model
 
 TOP = 2**KEY_BITS - 1
 

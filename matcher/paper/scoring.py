@@ -1,32 +1,38 @@
 """The score of a pair of records: the sum of their field scores times the fields' weights."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from matcher.compiled import Floats, Ints, inner, integer, kernel, mix, table_size
+from matcher.compiled import Flags, Floats, Ints, inner, integer, kernel, table_size
+from matcher.model import DECIMALS, Evidence, Scored
 from matcher.positional import Marks, compare_values, new_marks
-from matcher.ragged import same_values
-from matcher.text import Text
+from matcher.ragged import Ragged, same_values
+from matcher.text import Text, hash_chars, normalise
 
 # The positional algorithm takes quadratic time. In a field with more characters than this, words must be equal.
 LONG_FIELD = 2_000
-_PRECISION = 1e4  # scores are compared as they are published, to four decimals
+_PRECISION = 10.0**DECIMALS
 
 
-class Comparisons(NamedTuple):
-    """Pair i has `scores[i]`, from the fields at `starts[i]:starts[i + 1]`. Pairs below the floor score 0."""
+class PaperScorer:
+    def __init__(self, weights: Floats, skipped: Flags, word_threshold: float, floor: float) -> None:
+        """`weights` and `skipped` are indexed by field number. Pairs below the `floor` score 0."""
+        self._weights, self._skipped = weights, skipped
+        self._word_threshold, self._floor = float(word_threshold), float(floor)
 
-    scores: Floats
-    starts: Ints
-    fields: Ints
-    similarities: Floats
-    weights: Floats
+    def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
+        text = normalise(bodies).without(self._skipped)
+        scores, starts, fields, similarities, weights = _compare(
+            text, left, right, self._weights, self._word_threshold, self._floor
+        )
 
+        def explain(pairs: Ints) -> Evidence:
+            rows, own_starts = Ragged(np.arange(starts[-1]), starts).take(pairs)
+            return Evidence(own_starts, fields[rows], similarities[rows], similarities[rows] * weights[rows])
 
-def compare(text: Text, left: Ints, right: Ints, weights: Floats, word_threshold: float, floor: float) -> Comparisons:
-    """Score the records `left[i]` and `right[i]` of `text`. `weights` is indexed by field number."""
-    return Comparisons(*_compare(text, left, right, weights, float(word_threshold), float(floor)))
+        return Scored(scores, explain)
+
+    def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
+        return scores
 
 
 @inner
@@ -64,14 +70,6 @@ def _survey(text: Text, a: int, a_end: int, b: int, b_end: int, weights: Floats)
     return count, weight, same
 
 
-@inner
-def _word_hash(text: Text, word: int) -> int:
-    state = integer(0)
-    for at in range(text.word_starts[word], text.word_starts[word + 1]):
-        state = mix(state, text.chars[at])
-    return state | 1
-
-
 @kernel
 def _equal_words(text: Text, a: int, a_end: int, b: int, b_end: int) -> float:
     """The field score of two ranges of words when only equal words match, in linear time."""
@@ -80,7 +78,8 @@ def _equal_words(text: Text, a: int, a_end: int, b: int, b_end: int) -> float:
     matched = 0
     for i in range(a_end - a + b_end - b):
         in_a = a + i < a_end
-        key = _word_hash(text, a + i if in_a else b + a + i - a_end)
+        word = a + i if in_a else b + a + i - a_end
+        key = hash_chars(text.chars, text.word_starts[word], text.word_starts[word + 1]) | 1
         at = (key >> 1) & mask
         while hashes[at] and hashes[at] != key:
             at = (at + 1) & mask

@@ -3,8 +3,9 @@ import random
 import pytest
 
 from matcher import Deduplicator
-from matcher.profile import FieldProfile, count_clusters
-from matcher.weighting import Model, select_weights, table_score
+from matcher.model import Model
+from matcher.paper.profile import FieldProfile, count_clusters
+from matcher.paper.weighting import averaged_in, select_weights, table_score
 from tests.people import people, word
 
 
@@ -41,8 +42,8 @@ def test_field_selection(scores, chosen):
 
 
 def test_new_scores_are_averaged_with_the_old():
-    first = Model().next({"a": FieldProfile(100, 0, 0)}, 16)
-    second = first.next({"a": FieldProfile(40, 0, 0), "b": FieldProfile(30, 0, 0)}, 32)
+    first = averaged_in(Model(), {"a": FieldProfile(100, 0, 0)}, 16)
+    second = averaged_in(first, {"a": FieldProfile(40, 0, 0), "b": FieldProfile(30, 0, 0)}, 32)
     assert (second.number, second.scores, second.weights) == (2, {"a": 70, "b": 30}, {"a": 0.7, "b": 0.3})
 
 

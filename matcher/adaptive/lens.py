@@ -1,0 +1,98 @@
+"""Pairs of stored bodies as the networks' inputs, seen through one census and the user's pins."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from matcher.adaptive.alignment import Pins, new_alignment
+from matcher.adaptive.census import TRAITS, Census
+from matcher.adaptive.features import Features, describe
+from matcher.adaptive.terms import terms_of
+from matcher.compiled import Floats, Ints
+from matcher.kinds import KINDS, hinted_kind
+from matcher.lexicon import lexicon
+from matcher.measures import MEASURES
+from matcher.ragged import Ragged
+from matcher.rules import Rules
+from matcher.settings import Settings
+from matcher.table import new_table
+from matcher.text import Text, normalise
+from matcher.tidy import tidy
+
+FIELD_FACTS, STREAM_FACTS = len(KINDS) + TRAITS + 1, 4
+_NAME_KINDS = [
+    KINDS.index(kind) for kind in ("given_name", "middle_name", "family_name", "person_name", "organisation", "name")
+]
+_VALUES_AT_ONCE = 8_000  # keeps the figures in the processor's cache
+
+
+class Lens:
+    """A field has a slot: its own if the census knows it, or else one for all such fields of its kind."""
+
+    def __init__(self, census: Census, names: Sequence[str], settings: Settings) -> None:
+        self.census, self._settings = census, settings
+        known = dict(zip(census.fields.tolist(), range(len(census.fields)), strict=True))
+        self.slots = np.array(
+            [
+                known[number] if number in known else len(known) + KINDS.index(self._kind_by_name(name))
+                for number, name in enumerate(names)
+            ],
+            np.int64,
+        )
+        slot_kinds = np.concatenate([census.kinds, np.arange(len(KINDS))])
+        self.kinds = slot_kinds[self.slots]
+        self.factors: Floats = np.array([settings.field_weight.get(name, 1.0) for name in names], np.float64)
+        self.skipped = Rules(settings, names).uncompared | (self.kinds == KINDS.index("ignored")) | (self.factors == 0)
+        self.named = np.isin(self.kinds, _NAME_KINDS)
+        self.counts = new_table(census.common_keys, census.common_counts)
+        self.measures = {
+            n: settings.field_measure[name] for n, name in enumerate(names) if name in settings.field_measure
+        }
+        self.word_threshold = float(settings.word_threshold)
+
+        self.field_facts = np.zeros((len(slot_kinds), FIELD_FACTS), np.float32)
+        self.field_facts[np.arange(len(slot_kinds)), slot_kinds] = 1
+        self.field_facts[: len(known), len(KINDS) : -1] = census.traits
+        self.field_facts[len(known) :, -1] = 1
+        sampled, entities, stored = census.sizes + 1
+        sizes = [np.log(stored) / 10, np.log(entities) / 10, np.log(stored / sampled) / 4, 4 / (stored + 4)]
+        self.stream_facts = np.array(sizes, np.float32)
+
+    def _kind_by_name(self, name: str) -> str:
+        hint = hinted_kind(name)
+        return self._settings.field_kind.get(name) or (hint if hint and hint != "ignored" else "word")
+
+
+class View:
+    """Some records through a lens."""
+
+    def __init__(self, lens: Lens, bodies: Ragged) -> None:
+        self._lens, text = lens, normalise(bodies)
+        self.tidy = tidy(text, lens.skipped)
+        self._terms = terms_of(self.tidy, lens.counts, float(lens.census.sizes[1]))
+        self._work = new_alignment(len(self.tidy.hashes), lexicon(), lens.word_threshold)
+        self._columns = np.full(len(lens.slots), -1)
+        self._columns[list(lens.measures)] = range(len(lens.measures))
+        self._pinned_values = [_column(text, field) for field in lens.measures]
+
+    def features(self, left: Ints, right: Ints) -> Features:
+        similarities = np.zeros((len(left), len(self._pinned_values)))
+        for column, (measure, values) in enumerate(zip(self._lens.measures.values(), self._pinned_values, strict=True)):
+            similarities[:, column] = list(map(MEASURES[measure], values[left], values[right]))
+        pins = Pins(self._lens.named, self._columns, similarities)
+        return describe(self.tidy, self._terms, self._work, pins, left, right)
+
+    def pages(self, left: Ints, right: Ints) -> Iterator[slice]:
+        """Runs of pairs whose features are small enough to make at once."""
+        sizes = np.diff(self.tidy.text.record_starts)
+        pages = (sizes[left] + sizes[right]).cumsum() // (2 * _VALUES_AT_ONCE)
+        bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(left)]
+        return (slice(*span) for span in pairwise(bounds))
+
+
+def _column(text: Text, field: int) -> "np.ndarray[tuple[int], np.dtype[np.object_]]":
+    """Each record's normalised text in one field."""
+    alone = text.without(np.arange(max(field, text.value_fields.max(initial=0)) + 1) != field)
+    strings = alone.strings()
+    return np.array([" ".join(strings[start:end]) for start, end in pairwise(alone.record_starts.tolist())], object)

@@ -1,0 +1,124 @@
+"""The small networks of the prior. Each sum is taken in one fixed order, so a pair scores the same in any batch."""
+
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+
+from matcher.compiled import Floats, Ints, Singles, kernel
+
+WIDTH = 64  # of every layer
+
+
+class Network(NamedTuple):
+    """Each field's row goes through one layer, and the sum of those, with the pair's figures, through another.
+
+    What is the same for all pairs, such as a field's kind, has weights of its own, to be folded into the biases.
+    """
+
+    row_weights: Singles
+    field_weights: Singles
+    pair_weights: Singles
+    stream_weights: Singles
+    output_weights: Singles  # and then the output's bias
+
+
+class Prior(NamedTuple):
+    novice: Network  # knows nothing of the stream's duplicates; its verdicts on a sample are the stream's experience
+    expert: Network  # scores pairs, given that experience
+    referee: Network  # corrects a score for the rival candidates; has no rows
+
+    def arrays(self) -> dict[str, Singles]:
+        return {
+            f"{role}.{name}": array for role, net in self._asdict().items() for name, array in net._asdict().items()
+        }
+
+
+@cache
+def shipped_prior() -> Prior:
+    """Made by scripts/train."""
+    with files("matcher.adaptive").joinpath("prior.npz").open("rb") as file, np.load(file) as arrays:
+        return Prior(*(Network(*(arrays[f"{role}.{name}"] for name in Network._fields)) for role in Prior._fields))
+
+
+@kernel
+def layer(inputs: Singles, weights: Singles, biases: Singles, bias_rows: Ints, floor: float) -> Singles:
+    """Row i is `inputs[i] @ weights + biases[bias_rows[i]]`, raised to at least `floor`."""
+    width, least = weights.shape[1], np.float32(floor)  # with a constant width the loops are unrolled, not vectorised
+    outputs = np.empty((len(inputs), width), np.float32)
+    places, amounts = np.zeros(inputs.shape[1] + 4, np.uint64), np.zeros(inputs.shape[1] + 4, np.float32)
+    for row in range(len(inputs)):
+        count = 0
+        for i in range(inputs.shape[1]):  # most inputs are 0
+            places[np.uint64(count)], amounts[np.uint64(count)] = i, inputs[row, i]
+            count += inputs[row, i] != 0
+        amounts[count] = amounts[count + 1] = amounts[count + 2] = 0
+        bias = np.uint64(bias_rows[row])
+        for unit in range(width):
+            outputs[row, unit] = biases[bias, unit]
+        for i in range(0, count, 4):
+            p, q, r, s = places[i], places[i + 1], places[i + 2], places[i + 3]
+            a, b, c, d = amounts[i], amounts[i + 1], amounts[i + 2], amounts[i + 3]
+            for unit in range(width):
+                outputs[row, unit] += (a * weights[p, unit] + b * weights[q, unit]) + (
+                    c * weights[r, unit] + d * weights[s, unit]
+                )
+        for unit in range(width):
+            outputs[row, unit] = max(outputs[row, unit], least)
+    return outputs
+
+
+@kernel
+def pool(hidden: Singles, starts: Ints, figures: Singles) -> Singles:
+    """For each pair: the sum of its rows, then its own figures."""
+    pooled = np.zeros((len(figures), WIDTH + figures.shape[1]), np.float32)
+    for pair in range(len(figures)):
+        for row in range(starts[pair], starts[pair + 1]):
+            for unit in range(hidden.shape[1]):
+                pooled[pair, unit] += hidden[np.uint64(row), unit]
+        for i in range(figures.shape[1]):
+            pooled[pair, WIDTH + i] = figures[pair, i]
+    return pooled
+
+
+@kernel
+def _output(hidden: Singles, weights: Singles) -> Floats:
+    outputs = np.empty(len(hidden), np.float64)
+    for row in range(len(hidden)):
+        total = weights[WIDTH]
+        for unit in range(WIDTH):
+            total += hidden[row, unit] * weights[unit]
+        outputs[row] = total
+    return outputs
+
+
+class Fitted:
+    """A network with the figures of one stream and its fields folded in."""
+
+    def __init__(self, network: Network, stream: Singles, fields: Singles | None = None) -> None:
+        self._network = network
+        self._pair_bias = _folded(stream[None], network.stream_weights)
+        self._row_biases = self._pair_bias if fields is None else _folded(fields, network.field_weights)
+
+    def hidden(self, rows: Singles, slots: Ints) -> Singles:
+        return layer(rows, self._network.row_weights, self._row_biases, slots, 0.0)
+
+    def log_odds(self, pooled: Singles) -> Floats:
+        hidden = layer(pooled, self._network.pair_weights, self._pair_bias, np.zeros(len(pooled), np.int64), 0.0)
+        return _output(hidden, self._network.output_weights)
+
+    def log_odds_without(self, pooled: Singles, hidden: Singles, owners: Ints) -> Floats:
+        """For each row of `hidden`, its pair's log-odds if that row were left out."""
+        rest = pooled[owners]
+        rest[:, :WIDTH] -= hidden
+        return self.log_odds(rest)
+
+
+def _folded(figures: Singles, weights: Singles) -> Singles:
+    """The last row of `weights` is the bias."""
+    return layer(np.ascontiguousarray(figures), weights, weights[-1:], np.zeros(len(figures), np.int64), -np.inf)
+
+
+def probability(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))

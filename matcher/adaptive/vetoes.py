@@ -1,0 +1,63 @@
+"""Differences that part two records however much else they share.
+
+A stream with few households or product variants teaches that such records are duplicates, and the first twins to
+arrive would be merged. So these cases are not left to what the stream has taught.
+"""
+
+import numpy as np
+
+from matcher.adaptive.features import (
+    EQUAL,
+    FAR_HIGH,
+    FIRST_WORDS_CONFLICT,
+    GENERATIONS_CONFLICT,
+    NAMES_CONFLICT,
+    ONE_EDIT,
+    ONE_SIDED,
+    SHARED_CODE,
+    SIBLING_CODES,
+    SIMILARITY,
+    TWO_EDITS,
+    YEARS_APART,
+    Features,
+)
+from matcher.compiled import Flags, Ints, kernel
+from matcher.kinds import KINDS
+
+_GIVEN, _FAMILY, _PERSON, _NAME, _BIRTH, _IDENTIFIER, _EMAIL = map(
+    KINDS.index, ("given_name", "family_name", "person_name", "name", "birth_date", "identifier", "email")
+)
+_GENERATION = 0.7  # 14 years, as YEARS_APART counts them
+
+
+@kernel
+def vetoed(features: Features, kinds: Ints) -> Flags:
+    """`kinds` is indexed by field number."""
+    found = np.zeros(len(features.pairs), np.bool_)
+    for pair in range(len(found)):
+        other_name = other_birth = other_generation = marked = other_model = False
+        same_identifier = same_email = same_code = False
+        for at in range(features.starts[pair], features.starts[pair + 1]):
+            row, kind = features.rows[at], kinds[features.fields[at]]
+            if row[ONE_SIDED]:
+                continue
+            slip = row[ONE_EDIT] > 0 or row[TWO_EDITS] > 0
+            if kind == _GIVEN:
+                other_name |= row[FAR_HIGH] == 0 and not row[ONE_EDIT] and row[SIMILARITY] == 0
+            elif kind in (_PERSON, _NAME):
+                other_name |= kind == _PERSON and (row[NAMES_CONFLICT] > 0 or row[FIRST_WORDS_CONFLICT] > 0)
+                other_model |= kind == _NAME and row[SIBLING_CODES] > 0
+                same_code |= row[SHARED_CODE] > 0.9
+            elif kind == _BIRTH:
+                other_birth |= not row[EQUAL] and not slip
+                other_generation |= row[YEARS_APART] >= _GENERATION and not slip
+            elif kind == _IDENTIFIER:
+                same_identifier |= row[EQUAL] > 0 or row[ONE_EDIT] > 0
+                same_code |= row[EQUAL] > 0
+            elif kind == _EMAIL:
+                same_email |= row[EQUAL] > 0
+            marked |= kind in (_GIVEN, _FAMILY, _PERSON, _NAME) and row[GENERATIONS_CONFLICT] == 1
+        # Relatives may share an email address, but then they differ in both name and birth.
+        relatives = (other_name and other_birth) if same_email else (other_name or other_generation)
+        found[pair] = (relatives and not same_identifier) or marked or (other_model and not same_code)
+    return found

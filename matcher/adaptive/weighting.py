@@ -1,0 +1,112 @@
+"""When and how the adaptive profile is made."""
+
+import io
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from matcher.adaptive.census import Census, take_census
+from matcher.adaptive.experience import Experience, learn, worth
+from matcher.adaptive.features import Features
+from matcher.adaptive.lens import Lens, View
+from matcher.adaptive.network import Fitted, Network, Prior, pool, probability, shipped_prior
+from matcher.adaptive.scorer import AdaptiveScorer
+from matcher.compiled import Ints
+from matcher.kinds import KINDS
+from matcher.model import DECIMALS, Model
+from matcher.ragged import Ragged, distinct
+from matcher.settings import Settings
+from matcher.stock import Stock
+from matcher.text import normalise
+from matcher.tidy import tidy
+
+_THRESHOLD = 0.5
+_POSSIBLE_SHARE = 0.4  # of the threshold
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 20_000  # records; between them, those of one model
+_TRIAL_RECORDS = 1_000  # of the sample, whose candidates are scored for experience
+_TRIAL_VALUES = 20_000  # of those records together
+
+
+def _revisits() -> list[int]:
+    """Counts of arrivals. They thin out as the profile settles, and as each revisit costs more."""
+    counts = [1]
+    while counts[-1] < 20_000:
+        counts.append(math.ceil(counts[-1] * (1.04 if counts[-1] < 30 else 1.15 if counts[-1] < 3_000 else 1.5)))
+    return counts
+
+
+_REVISITS = _revisits()
+
+
+class Trial(NamedTuple):
+    """Some sampled records beside their candidates."""
+
+    lens: Lens
+    numbers: Ints
+    candidates: Ragged
+    features: Features
+
+
+def hold_trial(stock: Stock, settings: Settings) -> Trial:
+    numbers = stock.latest(min(max(settings.reweight_every, _SMALLEST_SAMPLE), _LARGEST_SAMPLE))
+    sample = stock.read(numbers)
+    tidied = tidy(normalise(sample.bodies), stock.rules.uncompared)
+    census = take_census(tidied, sample.entities, stock.state.records, stock.names, settings.field_kind)
+    lens = Lens(census, stock.names, settings)
+    numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))]
+    candidates = stock.candidates(numbers)
+    compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
+    features = View(lens, stock.read(compared).bodies).features(*places.reshape(2, -1))
+    return Trial(lens, numbers, candidates, features)
+
+
+def experience_of(trial: Trial, novice: Network) -> Experience:
+    lens, features = trial.lens, trial.features
+    network, slots = Fitted(novice, lens.stream_facts, lens.field_facts), lens.slots[features.fields]
+    hidden = network.hidden(features.rows, slots)
+    pooled = pool(hidden, features.starts, features.pairs)
+    chances = probability(network.log_odds(pooled))
+    without = probability(network.log_odds_without(pooled, hidden, Ragged(slots, features.starts).owners))
+    return learn(features, slots, len(lens.field_facts), chances, without, trial.candidates)
+
+
+class AdaptiveWeighting:
+    whole_entities = True
+
+    def __init__(self, settings: Settings, prior: Prior | None = None) -> None:
+        self._settings, self._prior = settings, prior or shipped_prior()
+        self.threshold = settings.threshold or _THRESHOLD
+        self.possible_from = _POSSIBLE_SHARE * self.threshold
+
+    def early_model_after(self, arrivals: int) -> int:
+        return _REVISITS[bisect_right(_REVISITS, arrivals)] if arrivals < _REVISITS[-1] else 2 * arrivals
+
+    def revisits_at(self, arrivals: int) -> bool:
+        return arrivals in _REVISITS
+
+    def next_model(self, stock: Stock) -> tuple[Model, bytes]:
+        trial = hold_trial(stock, self._settings)
+        lens, experience = trial.lens, experience_of(trial, self._prior.novice)
+        fields = lens.census.fields
+        names = [stock.names[field] for field in fields.tolist()]
+        worths = worth(experience)[: len(fields)] * lens.census.traits[:, 0] * (lens.factors * ~lens.skipped)[fields]
+        shares = (worths / max(worths.sum(), 1e-9)).round(DECIMALS).tolist()
+        weights = {name: share for name, share in zip(names, shares, strict=True) if share}
+        kinds = {name: KINDS[kind] for name, kind in zip(names, lens.census.kinds.tolist(), strict=True)}
+        profile = io.BytesIO()
+        for array in (*lens.census, *experience):
+            np.save(profile, array)
+        return Model(stock.state.model.number + 1, stock.state.arrivals, weights, kinds), profile.getvalue()
+
+    def scorer(self, model: Model, profile: bytes, names: Sequence[str]) -> AdaptiveScorer:
+        if not profile:
+            return AdaptiveScorer(
+                self._prior, Lens(Census.blank(), names, self._settings), Experience.blank(len(KINDS))
+            )
+        arrays = io.BytesIO(profile)
+        census = Census._make(np.load(arrays) for _ in Census._fields)
+        experience = Experience._make(np.load(arrays) for _ in Experience._fields)
+        return AdaptiveScorer(self._prior, Lens(census, names, self._settings), experience)

@@ -1,0 +1,110 @@
+"""What a field holds, guessed from its name and its values. The scorer takes a kind as a hint, never as proof."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+KINDS = (
+    *("word", "given_name", "middle_name", "family_name", "person_name", "organisation", "name", "date"),
+    *(
+        "birth_date",
+        "identifier",
+        "phone",
+        "email",
+        "address",
+        "place",
+        "number",
+        "coordinates",
+        "category",
+        "text",
+        "ignored",
+    ),
+)
+
+# The first that matches a field's name counts. A name is matched in lower case, with a space between its words.
+_HINTS = {
+    "ignored": r"\b(created?|updated?|modified|inserted|ingested|loaded|imported|exported|timestamp|ts)\b|ed at$",
+    "email": r"mail\b",
+    "category": r"\b(type|status|category|kind|gender|sex|language|lang|currency|plec)\b",
+    "place": r"place|\b(city|town|suburb|state|count[r]?y|region|zip|plz|ort|miasto|ville|город)\b|post ?(al|code)",
+    "birth_date": r"birth|\b(dob|born)\b|geburt|urodz|naissance|nacimiento|рожден",
+    "phone": r"phone|mobile|\b(tel|fax|cell)\b|telefon|телефон|电话|هاتف",
+    "identifier": r"\b(id|ssn|nip|pesel|vat|iban|isbn|doi|sku|ean|upc|gtin|mpn|vin|passport|licen[cs]e|serial|model)\b",
+    "coordinates": r"\b(lat|lon|lng|latitude|longitude|coordinates)\b",
+    "organisation": r"compan|organi[sz]|\borg\b|employer|business|institut|firm|vendor|supplier|manufacturer|brand",
+    "middle_name": r"middle",
+    "given_name": r"(first|given|fore|christian|\bf) ?name$|\bf ?name|(^|name )(first|given)$|vorname|imie|prenom|^имя",
+    "family_name": r"(last|family|sur|\bl) ?name$|\bl ?name|(^|name )(last|family)$|nachname|nazwisko|apellido|фамилия",
+    "person_name": r"(full|person|customer|contact|patient) ?name|name full|姓名|фио",
+    "address": r"addr|street|adres|strasse|ulica|direccion|адрес|улица|地址|عنوان",
+    "name": r"name$|title|^(product|item)$|nazwa|tytul|titel|\bnom(bre)?$|название|名称|اسم",
+    "date": r"date|datum",
+    "number": r"price|amount|cost|total|quantity|weight|length|duration|\b(year|age|size)\b",
+    "text": r"descr|note|comment|abstract|summary|\btext\b",
+}
+_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _HINTS.items()}
+
+
+class Looks(NamedTuple):
+    """A field's values in a sample. All but the last three are shares of them."""
+
+    companies: float = 0
+    dates: float = 0
+    integers: float = 0
+    decimals: float = 0
+    spaced_digits: float = 0
+    emails: float = 0
+    opaque: float = 0
+    timestamps: float = 0
+    given_names: float = 0
+    streets: float = 0
+    with_digits: float = 0
+    distinct: float = 1
+    words: float = 1
+    characters: float = 8
+    says_nothing: bool = False  # one value for all, or a counter
+
+
+def hinted_kind(name: str) -> str | None:
+    """The kind that a field's name suggests. In a path, the last part that suggests one counts.
+
+    >>> hinted_kind("customer.firstName"), hinted_kind("DATE_OF_BIRTH"), hinted_kind("c1")
+    ('given_name', 'birth_date', None)
+    """
+    for part in reversed(name.split(".")):
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", part).strip().casefold().replace("ł", "l")
+        plain = "".join(char for char in unicodedata.normalize("NFD", spaced) if not unicodedata.combining(char))
+        for kind, pattern in _PATTERNS.items():
+            if pattern.search(plain):
+                return kind
+    return None
+
+
+def guess_kind(name: str, looks: Looks) -> str:
+    hint = hinted_kind(name)
+    numeric = looks.dates + looks.integers + looks.decimals + looks.spaced_digits
+    if looks.says_nothing or looks.timestamps > 0.5 or (hint == "ignored" and numeric > 0.5):
+        return "ignored"
+    if looks.opaque > 0.5:
+        return "ignored" if looks.distinct > 0.98 else "identifier"
+    if looks.emails > 0.5:
+        return "email"
+    if hint not in (None, "ignored", "name"):
+        return str(hint)
+    if looks.dates > 0.5:
+        return "date"
+    if looks.companies > 0.2:
+        return "organisation"
+    if looks.given_names > 0.4 and looks.words < 4 and looks.with_digits < 0.2:
+        return "given_name" if looks.words < 1.5 else "person_name"
+    if hint == "name":
+        return "name"
+    if looks.spaced_digits > 0.3:
+        return "phone"
+    if looks.streets > 0.4 and looks.words < 12:
+        return "address"
+    if looks.with_digits > 0.8 and looks.words < 1.5 and looks.characters >= 6 and looks.decimals < 0.3:
+        return "identifier"
+    if numeric > 0.5:
+        return "number"
+    return "text" if looks.words >= 3 else "word"

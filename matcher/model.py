@@ -1,0 +1,65 @@
+"""Numbered models, and what the engine asks of a weighting that makes and applies them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from matcher.compiled import Floats, Ints
+from matcher.ragged import Ragged
+
+if TYPE_CHECKING:
+    from matcher.stock import Stock
+
+DECIMALS = 4  # scores are compared as they are published
+
+
+@dataclass(frozen=True)
+class Model:
+    """Model 0 comes before any profile, and has no weights."""
+
+    number: int = 0
+    made_at: int = 0  # arrivals before it took force
+    weights: dict[str, float] = field(default_factory=dict)  # each field's share; they add up to 1
+    kinds: dict[str, str] = field(default_factory=dict)  # adaptive weighting only
+    scores: dict[str, float] = field(default_factory=dict)  # the paper's weighting only
+
+
+class Evidence(NamedTuple):
+    """Why some pairs scored as they did. Pair i has the fields at `starts[i]:starts[i + 1]`."""
+
+    starts: Ints
+    fields: Ints
+    similarities: Floats
+    contributions: Floats
+
+
+class Scored(NamedTuple):
+    scores: Floats  # from 0 to 1
+    explain: Callable[[Ints], Evidence]  # for some of the pairs
+
+
+class Scorer(Protocol):
+    """One model, ready to use."""
+
+    def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
+        """Score each pair of bodies on its own."""
+
+    def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
+        """Final scores, given all pairs of the `left` records and, with `both_sides`, of the `right` ones too."""
+
+
+class Weighting(Protocol):
+    threshold: float
+    possible_from: float  # a best score from here up is worth a look
+    whole_entities: bool  # a record must match an entity as a whole, not just one of its records
+
+    def early_model_after(self, arrivals: int) -> int:
+        """When the next model is due for the stream's youth, whatever the settings say."""
+
+    def revisits_at(self, arrivals: int) -> bool:
+        """Whether a model made now is applied to the stored records too."""
+
+    def next_model(self, stock: "Stock") -> tuple[Model, bytes]:
+        """The model that follows the one in the state, and the profile to store with it."""
+
+    def scorer(self, model: Model, profile: bytes, names: Sequence[str]) -> Scorer: ...

@@ -1,0 +1,1 @@
+"""The weighting of the positional paper."""

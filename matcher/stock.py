@@ -1,0 +1,48 @@
+"""The stored records at one state, read in bulk to make a model or to score them again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from matcher.batch import FULL_ROWS
+from matcher.blocking import find
+from matcher.compiled import Ints
+from matcher.ragged import Ragged
+from matcher.rules import Rules
+from matcher.store import Records, State, Store
+
+
+class Stock:
+    """Use it within one turn. It keeps the sample that it was last asked for, and reads none of that again."""
+
+    def __init__(self, store: Store, state: State, names: Sequence[str], rules: Rules) -> None:
+        self.store, self.state, self.names, self.rules = store, state, names, rules
+        self._held, self._held_from = Records.empty(), state.next_record
+
+    def latest(self, count: int) -> Ints:
+        """The numbers of the latest records, or of all if there are fewer, oldest first."""
+        count = min(count, self.state.records)
+        while (missing := count - int(np.count_nonzero(self._held.entities))) > 0:
+            # More than one read only where the latest records were deleted.
+            start = max(self._held_from - (FULL_ROWS if len(self._held.entities) else missing), 0)
+            self._held = Records.stacked([self.store.read_records(np.arange(start, self._held_from)), self._held])
+            self._held_from = start
+        alive = self._held.entities.nonzero()[0]
+        return self._held_from + alive[len(alive) - count :]
+
+    def read(self, numbers: Ints) -> Records:
+        """`numbers` are distinct."""
+        unread = numbers < self._held_from
+        if not unread.any():
+            return self._held.take(numbers - self._held_from)
+        held = self._held.take(numbers[~unread] - self._held_from)
+        both = Records.stacked([held, self.store.read_records(numbers[unread])])
+        return both.take(unread.argsort(kind="stable").argsort())
+
+    def candidates(self, numbers: Ints) -> Ragged:
+        """Each record's best candidates among all the others, earlier or later."""
+        parts = [Ragged.empty()]
+        for start in range(0, len(numbers), FULL_ROWS):
+            page = numbers[start : start + FULL_ROWS]
+            parts.append(find(self.store, self.read(page).bodies, self.rules, page, self.state.arrivals))
+        return Ragged.stacked(parts)

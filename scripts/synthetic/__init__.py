@@ -1,0 +1,1 @@
+"""Made-up labelled streams, as varied as they can be made, for training the prior."""
