@@ -15,7 +15,8 @@ from matcher.text import Text, hash_chars, normalise_strings
 # A word's entry is its month's number, if it names one, and these flags.
 MONTH = 15
 PLACEHOLDER, NO_MAILBOX, LEGAL_FORM, GENERATION, STREET, ORGANISATION, GIVEN_NAME = (16 << bit for bit in range(7))
-LEGAL_ENDING = GIVEN_NAME << 1  # the last word of a legal form
+HONORIFIC = GIVEN_NAME << 1
+LEGAL_ENDING = GIVEN_NAME << 2  # the last word of a legal form
 LONGEST_PLACEHOLDER = 13  # letters
 # The entry of a `name_pair`: one is short for the other, or both are short for a third.
 NICKNAME, SIBLING_NICKNAME = 1, 2
@@ -24,6 +25,7 @@ _LISTS = {
     "placeholders": PLACEHOLDER,
     "placeholder_mailboxes": NO_MAILBOX,
     "legal_forms": LEGAL_FORM,
+    "honorifics": HONORIFIC,
     "streets": STREET,
     "organisations": ORGANISATION,
 }

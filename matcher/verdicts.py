@@ -6,7 +6,7 @@ from matcher.compiled import Flags, Floats, Ints, inner
 
 _BEST_SHARE = 0.3
 # Joining two entities is a larger mistake than misplacing one record. A margin is part of the way up to 1.
-_GROUP_MARGIN, _BRIDGE_MARGIN = 0.5, 0.8
+_GROUP_MARGIN, _BRIDGE_MARGIN = 0.5, 0.98
 
 
 class Ballots(NamedTuple):

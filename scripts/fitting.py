@@ -11,7 +11,8 @@ from matcher.ragged import Ragged
 
 _BATCH = 512
 _RATE = 6e-3
-_DECAY = 0.02
+_DECAY = 0.03
+_BLUR = np.float32(0.15)
 
 
 class Examples(NamedTuple):
@@ -37,10 +38,17 @@ def _with_ones(figures: Singles) -> Singles:
     return np.hstack([figures, np.ones((len(figures), 1), np.float32)])
 
 
-def _gradients(network: Network, examples: Examples, batch: Ints, row_places: Ragged) -> tuple[Network, float]:
+def _blurred(facts: Singles, rng: np.random.Generator) -> Singles:
+    """Exact facts would let a network tell the streams apart, and learn each by heart."""
+    return facts + (facts != 0) * (facts != 1) * _BLUR * (rng.random(facts.shape, np.float32) - 0.5)
+
+
+def _gradients(
+    network: Network, examples: Examples, batch: Ints, row_places: Ragged, rng: np.random.Generator
+) -> tuple[Network, float]:
     places = row_places.take(batch)
     rows, fields = examples.rows[places.values], examples.field_facts[examples.row_facts[places.values]]
-    streams = examples.stream_facts[batch]
+    fields, streams = _blurred(fields, rng), _blurred(examples.stream_facts[batch], rng)
     hidden = np.maximum(rows @ network.row_weights + fields @ network.field_weights, 0)
     pooled = pool(hidden, places.starts, examples.pairs[batch])
     skip = len(pooled[0]) - len(network.pair_weights)  # a network without rows has no weights for their sum
@@ -79,7 +87,7 @@ def fit(examples: Examples, epochs: int, seed: int = 0) -> tuple[Network, float]
     for _ in range(epochs):
         total = 0.0
         for batch in np.array_split(rng.permutation(count), count // _BATCH):
-            gradients, loss = _gradients(network, examples, batch, row_places)
+            gradients, loss = _gradients(network, examples, batch, row_places, rng)
             step, total = step + 1, total + loss
             rate = _RATE * min(step / 200, 1 - step / steps)
             for array, gradient, mean, square in zip(network, gradients, means, squares, strict=True):

@@ -60,19 +60,18 @@ class Lesson:
         self._trial = hold_trial(stock, _SETTINGS)
         numbers, places = distinct(np.concatenate([self._left, self._right]))
         self._bodies, self._places = stock.read(numbers).bodies, places.reshape(2, -1)
-        view = View(self._trial.lens, self._bodies)
-        prints = view.tidy.fingerprints[self._places]
+        prints = np.array(View(self._trial.lens, self._bodies, *self._places).fingerprints)
         self._open = (prints[0] != prints[1]) & prints.all(axis=0)  # the rest are decided by rule
         self._same = self._labels[self._left] == self._labels[self._right]
         doubt = np.sqrt(np.abs(self._same - self._scores))  # pairs that the last prior got right teach little
         self._chosen, self._weights = self._choose((doubt + np.where(self._same, 0.15, 0.05)) * self._open)
-        self._features = view.features(*np.ascontiguousarray(self._places[:, self._chosen]))
+        self._features = View(self._trial.lens, self._bodies, *self._places[:, self._chosen]).features()
 
     def _choose(self, interest: Floats) -> tuple[Ints, Floats]:
-        """Some pairs, with weights that undo the preference for those of interest."""
+        """Some pairs, with weights that nearly undo the preference for those of interest."""
         chances = interest * self._most_pairs / max(interest.sum(), 1e-9)
         chosen = (self._rng.random(len(chances)) < chances).nonzero()[0]
-        weights = 1 / np.minimum(chances[chosen], 1)
+        weights = np.minimum(chances[chosen], 1) ** -0.9
         # A stream counts for more the more duplicates it has, but far from in proportion.
         total = (3 + min(np.count_nonzero(self._same & self._open), 5_000)) ** 0.4
         spread = np.count_nonzero(self._same & self._open) + 0.15 * np.count_nonzero(self._open) + 10

@@ -43,7 +43,7 @@ def people(count, seed=1):
 
 
 def changing_people(count, seed=1):
-    """Records that also replace, delete, replay and bridge earlier ones."""
+    """Records that also replace, delete, replay, bridge and blend earlier ones."""
     rng, records = random.Random(seed), []
     for record in people(count, seed):
         kept = [earlier for earlier in records[-60:] if "_deleted" not in earlier] or [record]
@@ -56,6 +56,8 @@ def changing_people(count, seed=1):
             record = dict(a)
         elif roll < 0.35:
             record |= {name: f"{a[name]} {b[name]}" for name in record if name != "id"}
+        elif roll < 0.45:
+            record |= {name: rng.choice([a[name], a[name], b[name], ""]) for name in record if name != "id"}
         records.append(record)
     return records
 

@@ -18,6 +18,7 @@ ROW_LESSONS, FIELD_LESSONS, STREAM_LESSONS = 5, 8, 9
 # What is assumed of a field until pairs say otherwise, in pairs' worth.
 _USUAL_FOR_DUPLICATES = np.array([2.4, 0.7, 0.4, 0.5, 1.0])
 _USUAL_FOR_OTHERS = np.array([0.6, 0.2, 0.7, 2.5, 1.0])
+_DOUBT = 0.01  # however many pairs there are, any level may still turn up this often
 _MOST_AGREEING = 32  # fields of a pair that are checked for dependence on each other
 
 
@@ -86,6 +87,7 @@ def learn(
     counts, together = _tally(features, slots, slot_count, chances, without)
     support = counts[0, :, :_ABSENT].sum(axis=1)
     counts += np.array([_USUAL_FOR_DUPLICATES, _USUAL_FOR_DUPLICATES, _USUAL_FOR_OTHERS])[:, None]
+    counts += _DOUBT * counts.sum(axis=2, keepdims=True)
     anchored, duplicates, others = counts / counts[:, :, :_ABSENT].sum(axis=2, keepdims=True)
     level_odds = np.log(np.stack([anchored / others, duplicates / others], axis=2)) / 4
     dependence = together / (together.diagonal() + 3)

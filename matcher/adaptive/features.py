@@ -19,7 +19,7 @@ from matcher.adaptive.alignment import (
 from matcher.adaptive.edits import MOST_CHARACTERS, edit_distance
 from matcher.adaptive.terms import SIGNATURE_WORDS, Terms
 from matcher.compiled import Floats, Ints, Singles, count_bits, inner, integer, kernel
-from matcher.lexicon import GENERATION, GIVEN_NAME
+from matcher.lexicon import GENERATION, GIVEN_NAME, HONORIFIC
 from matcher.text import DENSE_SCRIPTS
 from matcher.tidy import CODE, DATE, DIGITS, LETTERS, Tidy
 
@@ -130,7 +130,9 @@ def _describe_values(row: Singles, tidy: Tidy, terms: Terms, work: Alignment, a:
     row[SIZE_RATIO] = min(a_size, b_size) / max(a_size, b_size)
     row[CHARACTERS], row[WORDS] = _squash(min(a_size, b_size) / 4), _squash(words - 1.0)
     row[SAME_START], row[DENSE] = text.chars[a_start] == text.chars[b_start], text.chars[a_start] >= DENSE_SCRIPTS
-    row[FIRST_WORDS_CONFLICT] = not work.far[text.value_starts[a]] and not work.far[text.value_starts[b]]
+    a_first, b_first = text.value_starts[a], text.value_starts[b]
+    if not (terms.entries[a_first] | terms.entries[b_first]) & HONORIFIC:
+        row[FIRST_WORDS_CONFLICT] = not work.far[a_first] and not work.far[b_first]
     _put_both(row, RARITY_LOW, terms.value_rarities[a], terms.value_rarities[b])
     if terms.keys[a] == terms.keys[b] or row[NEAR_LOW] == 1:
         row[EQUAL] = row[SIMILARITY] = row[EDIT_SIMILARITY] = row[BIGRAMS] = 1

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from matcher.adaptive.alignment import Pins, new_alignment
 from matcher.adaptive.census import TRAITS, Census
@@ -13,7 +14,7 @@ from matcher.compiled import Floats, Ints
 from matcher.kinds import KINDS, hinted_kind
 from matcher.lexicon import lexicon
 from matcher.measures import MEASURES
-from matcher.ragged import Ragged
+from matcher.ragged import Ragged, distinct
 from matcher.rules import Rules
 from matcher.settings import Settings
 from matcher.table import new_table
@@ -65,33 +66,40 @@ class Lens:
 
 
 class View:
-    """Some records through a lens."""
+    """The pairs of bodies `left[i]` and `right[i]`, through a lens. One thread at a time may use it."""
 
-    def __init__(self, lens: Lens, bodies: Ragged) -> None:
-        self._lens, text = lens, normalise(bodies)
-        self.tidy = tidy(text, lens.skipped)
-        self._terms = terms_of(self.tidy, lens.counts, float(lens.census.sizes[1]))
-        self._work = new_alignment(len(self.tidy.hashes), lexicon(), lens.word_threshold)
+    def __init__(self, lens: Lens, bodies: Ragged, left: Ints, right: Ints) -> None:
+        used, places = distinct(np.concatenate([left, right]))
+        self._lens, text = lens, normalise(bodies.take(used))
+        self.left, self.right = places.reshape(2, -1)
+        self._tidy = tidy(text, lens.skipped)
+        self._terms = terms_of(self._tidy, lens.counts, float(lens.census.sizes[1]))
+        self._work = new_alignment(len(self._tidy.hashes), lexicon(), lens.word_threshold)
         self._columns = np.full(len(lens.slots), -1)
         self._columns[list(lens.measures)] = range(len(lens.measures))
         self._pinned_values = [_column(text, field) for field in lens.measures]
 
-    def features(self, left: Ints, right: Ints) -> Features:
+    @property
+    def fingerprints(self) -> tuple[Ints, Ints]:
+        return self._tidy.fingerprints[self.left], self._tidy.fingerprints[self.right]
+
+    def features(self, page: slice = slice(None)) -> Features:
+        left, right = self.left[page], self.right[page]
         similarities = np.zeros((len(left), len(self._pinned_values)))
         for column, (measure, values) in enumerate(zip(self._lens.measures.values(), self._pinned_values, strict=True)):
             similarities[:, column] = list(map(MEASURES[measure], values[left], values[right]))
         pins = Pins(self._lens.named, self._columns, similarities)
-        return describe(self.tidy, self._terms, self._work, pins, left, right)
+        return describe(self._tidy, self._terms, self._work, pins, left, right)
 
-    def pages(self, left: Ints, right: Ints) -> Iterator[slice]:
+    def pages(self) -> Iterator[slice]:
         """Runs of pairs whose features are small enough to make at once."""
-        sizes = np.diff(self.tidy.text.record_starts)
-        pages = (sizes[left] + sizes[right]).cumsum() // (2 * _VALUES_AT_ONCE)
-        bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(left)]
+        sizes = np.diff(self._tidy.text.record_starts)
+        pages = (sizes[self.left] + sizes[self.right]).cumsum() // (2 * _VALUES_AT_ONCE)
+        bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(pages)]
         return (slice(*span) for span in pairwise(bounds))
 
 
-def _column(text: Text, field: int) -> "np.ndarray[tuple[int], np.dtype[np.object_]]":
+def _column(text: Text, field: int) -> NDArray[np.object_]:
     """Each record's normalised text in one field."""
     alone = text.without(np.arange(max(field, text.value_fields.max(initial=0)) + 1) != field)
     strings = alone.strings()

@@ -105,14 +105,15 @@ class Fitted:
         return layer(rows, self._network.row_weights, self._row_biases, slots, 0.0)
 
     def log_odds(self, pooled: Singles) -> Floats:
-        hidden = layer(pooled, self._network.pair_weights, self._pair_bias, np.zeros(len(pooled), np.int64), 0.0)
-        return _output(hidden, self._network.output_weights)
+        return _output(self._head(pooled, 0.0), self._network.output_weights)
 
     def log_odds_without(self, pooled: Singles, hidden: Singles, owners: Ints) -> Floats:
         """For each row of `hidden`, its pair's log-odds if that row were left out."""
-        rest = pooled[owners]
-        rest[:, :WIDTH] -= hidden
-        return self.log_odds(rest)
+        head = layer(hidden, -self._network.pair_weights[:WIDTH], self._head(pooled, -np.inf), owners, 0.0)
+        return _output(head, self._network.output_weights)
+
+    def _head(self, pooled: Singles, floor: float) -> Singles:
+        return layer(pooled, self._network.pair_weights, self._pair_bias, np.zeros(len(pooled), np.int64), floor)
 
 
 def _folded(figures: Singles, weights: Singles) -> Singles:

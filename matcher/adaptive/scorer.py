@@ -1,5 +1,8 @@
 """The chance that two records are of one entity."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from matcher.adaptive.experience import Experience, with_lessons
@@ -12,6 +15,8 @@ from matcher.compiled import Flags, Floats, Ints, Singles
 from matcher.model import DECIMALS, Evidence, Scored
 from matcher.ragged import Ragged
 
+_THREADS = min(os.cpu_count() or 1, 8)
+_PAIRS_FOR_A_THREAD = 500
 _SUREST = 1 - 10.0**-DECIMALS  # 1 is for exact copies
 
 
@@ -27,15 +32,27 @@ class AdaptiveScorer:
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
-        view = View(self._lens, bodies)
-        scores = np.empty(len(left))
-        for page in view.pages(left, right):
-            features = view.features(left[page], right[page])
+        def score(pairs: Ints) -> Floats:
+            return self._score(View(self._lens, bodies, left[pairs], right[pairs]))
+
+        def explain(pairs: Ints) -> Evidence:
+            return self._explain(View(self._lens, bodies, left[pairs], right[pairs]).features())
+
+        pairs, threads = np.arange(len(left)), min(_THREADS, len(left) // _PAIRS_FOR_A_THREAD)
+        if threads < 2:
+            return Scored(score(pairs), explain)
+        with ThreadPoolExecutor(threads) as executor:
+            return Scored(np.concatenate(list(executor.map(score, np.array_split(pairs, threads)))), explain)
+
+    def _score(self, view: View) -> Floats:
+        scores = np.empty(len(view.left))
+        for page in view.pages():
+            features = view.features(page)
             scores[page] = probability(self._log_odds(features)) * ~vetoed(features, self._lens.kinds)
-        a, b = view.tidy.fingerprints[left], view.tidy.fingerprints[right]
+        a, b = view.fingerprints
         scores[a == b] = 1
         scores[(a == 0) | (b == 0)] = 0
-        return Scored(scores, lambda pairs: self._explain(view.features(left[pairs], right[pairs])))
+        return scores
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
         log_odds = as_log_odds(scores)

@@ -43,7 +43,7 @@ def vetoed(features: Features, kinds: Ints) -> Flags:
                 continue
             slip = row[ONE_EDIT] > 0 or row[TWO_EDITS] > 0
             if kind == _GIVEN:
-                other_name |= row[FAR_HIGH] == 0 and not row[ONE_EDIT] and row[SIMILARITY] == 0
+                other_name |= row[FIRST_WORDS_CONFLICT] > 0 and not (row[FAR_HIGH] or row[ONE_EDIT] or row[SIMILARITY])
             elif kind in (_PERSON, _NAME):
                 other_name |= kind == _PERSON and (row[NAMES_CONFLICT] > 0 or row[FIRST_WORDS_CONFLICT] > 0)
                 other_model |= kind == _NAME and row[SIBLING_CODES] > 0

@@ -34,7 +34,7 @@ def _revisits() -> list[int]:
     """Counts of arrivals. They thin out as the profile settles, and as each revisit costs more."""
     counts = [1]
     while counts[-1] < 20_000:
-        counts.append(math.ceil(counts[-1] * (1.04 if counts[-1] < 30 else 1.15 if counts[-1] < 3_000 else 1.5)))
+        counts.append(math.ceil(counts[-1] * (1.04 if counts[-1] < 30 else 1.15 if counts[-1] < 3_000 else 2)))
     return counts
 
 
@@ -59,7 +59,7 @@ def hold_trial(stock: Stock, settings: Settings) -> Trial:
     numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))]
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
-    features = View(lens, stock.read(compared).bodies).features(*places.reshape(2, -1))
+    features = View(lens, stock.read(compared).bodies, *places.reshape(2, -1)).features()
     return Trial(lens, numbers, candidates, features)
 
 

@@ -87,9 +87,11 @@ class Mentions:
         self._city, self._countries = zipf(rng, cities, 8), {city: country() for city in cities}
         self._names = pool(rng, "first_name", 600), pool(rng, "last_name", 5_000)
         self._code = zipf(rng, [pattern(rng, "?##?") for _ in range(200)])
-        self._layout = rng.choice(["line", "line", "name", "columns", "columns"])
+        self._layout = rng.choice(["line", "line", "line", "name", "columns", "columns", "columns", "columns"])
         self._columns = [name for name in ("city", "people", "topics", "position", "country") if rng.random() < 0.65]
-        self._units, self._loose = some(rng, 0.1, 0.4, 0.6), some(rng, 0.1, 0.3, 0.5)
+        self._header = rng.choice(["name", "name", "company", "applicant"])
+        self._teamwork, self._breadth = some(rng, 0.1, 0.4, 0.9), rng.choice([0, 0.3, 1])
+        self._units, self._loose = some(rng, 0.1, 0.4, 0.6), some(rng, 0.03, 0.1, 0.3, 0.5)
         self._elsewhere, self._sorted = some(rng, 0.02, 0.2, 0.5), rng.random() < 0.2
         self._clerk = Clerk(rng, some(rng, 0.02, 0.08, 0.2), some(rng, 0.05, 0.3) * (self._layout == "columns"))
 
@@ -103,6 +105,7 @@ class Mentions:
                     f"{stem} {sort}",
                     f"{stem} {self._generic()} {sort}",
                     f"{stem} {self._stem()}",
+                    f"{city} {self._generic()} {sort}",
                     stem,
                 ]
             )
@@ -112,7 +115,8 @@ class Mentions:
 
     def records(self, body: Thing, count: int) -> Iterator[Record]:
         rng = self._rng
-        staff = [" ".join(map(rng.choice, self._names)) for _ in range(3 + count * rng.randint(1, 4))]
+        topics = body["topics"] + [self._code() for _ in range(int(self._breadth * count))]
+        teams: list[tuple[list[str], list[str]]] = []
         spellings = [body["name"]]
         for copy in range(count):
             name = rng.choice(spellings)
@@ -123,19 +127,28 @@ class Mentions:
                 spellings.append(name := rng.choice([shortened(rng, name, 0.5), initials, *longer]))
             name = " ".join(sorted(name.split())) if self._sorted else name
             city = self._city() if rng.random() < self._elsewhere else body["city"]
-            record = {"name": name}
+            record = {self._header: name}
             if self._layout == "line":
                 unit = f"{rng.choice(['Department of', 'Dept. of', 'School of'])} {self._topic()} {self._topic()}"
                 street = f"{rng.randint(1, 900)} {self._stem()} Road"
                 parts = [(unit, self._units), (name, 1), (street, 0.1), (city, 0.6), (self._countries[city], 0.5)]
                 record = {"affiliation": ", ".join(part for part, chance in parts if rng.random() < chance)}
             elif self._layout == "columns":
+                if not teams or rng.random() > self._teamwork:
+                    staff = [" ".join(map(rng.choice, self._names)) for _ in range(int(25 ** rng.random()))]
+                    teams.insert(0, (staff, rng.choices(topics, k=rng.randint(1, 8))))
+                    staff, subjects = teams[0]
+                else:
+                    staff, subjects = rng.choice(teams)
                 details = {
                     "city": city,
                     "country": self._countries[city],
                     "position": f"{40 + len(city)}.{sum(map(ord, city))}",
-                    "people": "; ".join(rng.sample(staff, min(len(staff), int(20 ** rng.random())))),
-                    "topics": "; ".join(dict.fromkeys(rng.choices(body["topics"], k=rng.randint(1, 6)))),
+                    "people": "; ".join(rng.sample(staff, rng.randint(1, len(staff)))),
+                    "topics": "; ".join(dict.fromkeys(rng.choices(subjects, k=rng.randint(1, 8)))),
                 }
                 record |= {column: details[column] for column in self._columns}
-            yield self._clerk.enter(record, not copy, "name")
+            entered = self._clerk.enter(record, not copy, self._header)
+            if "position" in entered:
+                entered |= {"latitude": (position := entered.pop("position")), "longitude": position[::-1]}
+            yield entered

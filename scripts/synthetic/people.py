@@ -51,7 +51,7 @@ class People:
         self._vague_dates, self._housemates = some(rng, 0, 0, 0, 0, 0.5), some(rng, 0.004, 0.03, 0.25, 0.3, 0.6)
         self._shared_phone, self._shared_email = some(rng, 0.3, 0.9), some(rng, 0, 0, 0.15)
         self._rates = {
-            "move": some(rng, 0.02, 0.05, 0.15, 0.3),
+            "move": some(rng, 0.03, 0.08, 0.15, 0.3),
             "contact": some(rng, 0.01, 0.05, 0.15, 0.3),
             "surname": some(rng, 0, 0.02, 0.05),
             "nickname": some(rng, 0.01, 0.08, 0.2),
@@ -63,7 +63,9 @@ class People:
             "one name": some(rng, 0, 0, 0, 0.1),
         }
         mixups = some(rng, 0, 0, 0.02, 0.08) * (self._housemates < 0.1)
-        self._clerk = Clerk(rng, some(rng, 0.02, 0.06, 0.12, 0.25), some(rng, 0, 0.05, 0.05, 0.15, 0.3, 0.4), mixups)
+        self._clerk = Clerk(
+            rng, some(rng, 0.01, 0.03, 0.06, 0.12, 0.25), some(rng, 0, 0.05, 0.05, 0.15, 0.3, 0.4), mixups
+        )
 
     def entities(self) -> Iterator[Person]:
         rng = self._rng

@@ -7,9 +7,9 @@ from scripts.synthetic.organisations import Businesses, Mentions
 from scripts.synthetic.people import People
 from scripts.synthetic.pools import pattern, some
 from scripts.synthetic.slips import Record, spelled_date
-from scripts.synthetic.things import Products, Rows, Works
+from scripts.synthetic.things import Products, Rows, Texts, Works
 
-_SUBJECTS = {People: 42, Businesses: 13, Mentions: 11, Products: 14, Works: 15, Rows: 5}
+_SUBJECTS = {People: 40, Businesses: 12, Mentions: 15, Products: 13, Works: 13, Rows: 5, Texts: 2}
 
 
 def _copies(rng: random.Random, size: int, subject: type) -> Callable[[], int]:
@@ -22,7 +22,7 @@ def _copies(rng: random.Random, size: int, subject: type) -> Callable[[], int]:
         lambda: 1 + (rng.random() < overlap),
         lambda: 1 + (rng.random() < share) * (1 + int(rng.expovariate(0.8))),
         lambda: min(1 + int(rng.expovariate(1 / mean)), 2 + size // 6),
-        lambda: min(int(least * rng.paretovariate(tail)), 2 + size // 4, 700),
+        lambda: min(int(least * rng.paretovariate(tail)), 2 + size // 3, 1_000),
     ]
     weights = {Mentions: [0.3, 1, 0.5, 1, 4, 6], Products: [1, 3, 5, 3, 1, 0.5]}.get(subject, [1, 3, 2, 4, 3, 1])
     return rng.choices(laws, weights)[0]

@@ -1,4 +1,4 @@
-"""Products, publications, recordings, and rows of no meaning. Each comes with near relatives that are not it."""
+"""Products, publications, recordings, texts, and rows of no meaning. Each comes with near relatives that are not it."""
 
 import random
 from collections.abc import Iterator
@@ -138,6 +138,22 @@ class Works:
             record = {"title": now["title"]} | {self._headers.get(name, name): now[name] for name in self._columns}
             entered = self._clerk.enter(record, not copy, "title")
             yield {"reference": ". ".join(entered.values())} if self._one_line else entered
+
+
+class Texts:
+    def __init__(self, rng: random.Random, size: int) -> None:
+        self._rng, self._word = rng, vocabulary(rng, rng.choice([1_000, 30_000]))
+        self._length, self._loose = rng.choice([20, 60, 300 if size < 500 else 60]), some(rng, 0.02, 0.1)
+
+    def entities(self) -> Iterator[list[str]]:
+        footer = [self._word() for _ in range(self._rng.choice([0, self._length // 3]))]
+        while True:
+            yield [self._word() for _ in range(self._rng.randint(self._length // 2, self._length))] + footer
+
+    def records(self, words: list[str], count: int) -> Iterator[Record]:
+        for _ in range(count):
+            cut = int(len(words) * self._rng.choice([0, self._loose]))
+            yield {"text": thinned(self._rng, " ".join(words[cut:]), self._rng.choice([0, self._loose]))}
 
 
 class Rows:

@@ -172,3 +172,14 @@ def test_an_event_too_long_for_kafka_goes_without_its_values(pipeline):
     pipeline.work("--emit-values")
     event = pipeline.events()[1]
     assert (event["duplicate_of"], "values" in event) == ("1", False)
+
+
+def test_a_rescoring_reaches_the_events_topic(pipeline, dupstream):
+    pipeline.feed(people(600))
+    pipeline.work("--threshold", 1)
+    before = pipeline.events()
+    moves = [json.loads(line) for line in dupstream("rescore").stdout.splitlines()]
+    assert {event["type"] for event in moves} == {"moved"}
+    pipeline.work()
+    assert pipeline.events() == before + moves
+    assert folded(before + moves) == as_sets(Deduplicator(pipeline.store).groups()) != folded(before)

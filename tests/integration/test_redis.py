@@ -30,6 +30,14 @@ def test_a_writer_that_outlives_its_lease_can_neither_read_nor_commit(redis_url,
     assert slow.read_state().records == 3
 
 
+def test_a_long_turn_keeps_its_lease(redis_url, namespace, client):
+    lease = f"dupstream:{namespace}:turn"
+    with RedisStore(redis_url, namespace).turn():
+        while (left := client.pttl(lease)) >= client.pttl(lease):  # until it is renewed
+            assert left > 0
+    assert not client.exists(lease)
+
+
 def test_namespaces_are_apart(redis_url, namespace):
     Deduplicator(RedisStore(redis_url, namespace)).add(people(3))
     assert Deduplicator(RedisStore(redis_url, namespace + "2")).groups() == {}

@@ -152,3 +152,28 @@ def test_an_unreachable_kafka_is_one_line(dupstream, closed_port, redis_url):
         (line,) = process.communicate()[1].splitlines()
         assert process.returncode == 1
         assert f"cannot reach Kafka at {closed_port}" in line
+
+
+def test_evaluate_scores_a_clusters_file(dupstream):
+    dupstream.write_csv(
+        "found.csv", [{"id": n, "entity_id": entity, "source": "s"} for n, entity in enumerate("aaabc")]
+    )
+    dupstream.write_csv("truth.csv", [{"ID": n, "Entity": entity} for n, entity in enumerate("xxyy")])
+    figures = json.loads(dupstream("evaluate", "found.csv", "truth.csv", "--json").stdout)
+    assert figures["pairwise"] == pytest.approx({"precision": 1 / 3, "recall": 1 / 2, "f1": 0.4})
+    assert figures["b_cubed"] == pytest.approx({"precision": 2 / 3, "recall": 3 / 4, "f1": 12 / 17})
+    assert "4 records judged, of 5" in dupstream("evaluate", "found.csv", "truth.csv").stdout
+    assert (
+        "1 of the records in found.csv are not in" in dupstream("evaluate", "truth.csv", "found.csv", status=1).stderr
+    )
+
+
+def test_fields_are_pinned_by_flag_or_file(dupstream):
+    sample = ROOT / "examples" / "customers.csv"
+    (dupstream.folder / "pins.toml").write_text('[field-kind]\ncity = "ignored"\n[field-weight]\nphone = 0')
+    by_file = dupstream("run", sample, "--config", "pins.toml")
+    by_flags = dupstream("run", sample, "--field-kind", "city=ignored", "--field-weight", "phone=0")
+    assert by_file.stdout == by_flags.stdout
+    assert "not compared: city" in by_file.stderr
+    assert '"phone"' not in by_file.stdout
+    assert "FIELD=KIND" in dupstream("run", sample, "--field-kind", "city", status=2).stderr
