@@ -90,10 +90,14 @@ class Text(NamedTuple):
         if not skipped.any():
             return self
         kept = ~skipped[self.value_fields]
-        words, value_starts = Ragged(np.arange(len(self.breaks)), self.value_starts).take(kept.nonzero()[0])
+        return self.regrouped(Ragged(kept.nonzero()[0], np.append(0, kept.cumsum())[self.record_starts]))[0]
+
+    def regrouped(self, values: Ragged) -> tuple["Text", Ints]:
+        """A record for each row of `values`, and where its words were."""
+        words, value_starts = Ragged(np.arange(len(self.breaks)), self.value_starts).take(values.values)
         chars, word_starts = Ragged(self.chars, self.word_starts).take(words)
-        record_starts = np.append(0, kept.cumsum())[self.record_starts]
-        return Text(record_starts, self.value_fields[kept], value_starts, word_starts, chars, self.breaks[words])
+        fields = self.value_fields[values.values]
+        return Text(values.starts, fields, value_starts, word_starts, chars, self.breaks[words]), words
 
     def strings(self) -> list[str]:
         """Each value, with a space between its words."""

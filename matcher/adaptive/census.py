@@ -17,6 +17,7 @@ MOST_FIELDS = 200  # the emptiest of any more are known by their names alone
 TRAITS = 8
 RARE = 2  # entities; anything that no more have is left out of the counts, so they hold no one's own values
 _DISCOUNT = 0.8  # at 1 an entity would count once, and one that had swallowed others would make their words look rare
+_BITS_SCALE = 16
 _LEAST_FOR_CONSTANT = 3  # entities
 _LEAST_FOR_COUNTER = 8  # records
 
@@ -33,6 +34,11 @@ class Census(NamedTuple):
     def blank(cls) -> "Census":
         none = np.empty(0, np.int64)
         return cls(none, none, np.empty((0, TRAITS), np.float32), none, none, np.ones(3))
+
+    @property
+    def bits(self) -> Singles:
+        """Two entities agree in each field once in 2 to this power."""
+        return self.traits[:, 2] * _BITS_SCALE
 
 
 @inner
@@ -124,7 +130,7 @@ def take_census(sample: Tidy, entities: Ints, stored: int, names: Sequence[str],
     traits = [
         holders / entity_count,
         varieties / filled,
-        collision_bits / 16,
+        collision_bits / _BITS_SCALE,
         collision_bits / np.log2(holders**2 + 2),
         np.log2(words) / 4,
         np.log2(characters) / 6,

@@ -26,14 +26,16 @@ def facts(lens: Lens, experience: Experience) -> tuple[Singles, Singles]:
 
 
 class AdaptiveScorer:
-    def __init__(self, prior: Prior, lens: Lens, experience: Experience) -> None:
-        self._lens, self._experience = lens, experience
+    def __init__(self, prior: Prior, lens: Lens, experience: Experience, sieve: Floats | None = None) -> None:
+        self._lens, self._experience, self._sieve = lens, experience, sieve
         stream, fields = facts(lens, experience)
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
         def score(pairs: Ints) -> Floats:
-            return self._score(View(self._lens, bodies, left[pairs], right[pairs]))
+            scores, view = np.zeros(len(pairs)), View(self._lens, bodies, left[pairs], right[pairs], self._sieve)
+            scores[view.kept] = self._score(view)
+            return scores
 
         def explain(pairs: Ints) -> Evidence:
             return self._explain(View(self._lens, bodies, left[pairs], right[pairs]).features())
@@ -47,12 +49,14 @@ class AdaptiveScorer:
     def _score(self, view: View) -> Floats:
         scores = np.empty(len(view.left))
         for page in view.pages():
-            features = view.features(page)
-            scores[page] = probability(self._log_odds(features)) * ~vetoed(features, self._lens.kinds)
+            scores[page] = self.chances(view.features(page))
         a, b = view.fingerprints
         scores[a == b] = 1
         scores[(a == 0) | (b == 0)] = 0
         return scores
+
+    def chances(self, features: Features) -> Floats:
+        return probability(self._log_odds(features)) * ~vetoed(features, self._lens.kinds)
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
         log_odds = as_log_odds(scores)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.adaptive.census import RARE, value_key
-from matcher.compiled import Floats, Ints, kernel
+from matcher.compiled import Floats, Ints, inner, kernel
 from matcher.lexicon import lexicon
 from matcher.ragged import distinct
 from matcher.table import look_up
@@ -32,6 +32,11 @@ class Terms(NamedTuple):
 def terms_of(tidy: Tidy, counts: Ints, entities: float) -> Terms:
     """`counts` is a table of how many of the sample's `entities` have each common word and value."""
     return Terms(*_terms(tidy, counts, entities, lexicon()))
+
+
+@inner
+def bigram_hash(first: int, second: int) -> int:
+    return (first * 131 + second) * 0x9E3779B1 >> 16
 
 
 @kernel
@@ -75,7 +80,7 @@ def _terms(
             for at in range(text.word_starts[word], text.word_starts[word + 1]):
                 char = text.chars[np.uint64(at)]
                 found |= 1 << (char & 63)
-                bit = ((previous * 131 + char) * 0x9E3779B1 >> 16) & (64 * SIGNATURE_WORDS - 1)
+                bit = bigram_hash(previous, char) & (64 * SIGNATURE_WORDS - 1)
                 signatures[value, np.uint64(bit >> 6)] |= 1 << (bit & 63)
                 previous = char
             letters[word] = found

@@ -14,6 +14,7 @@ from matcher.adaptive.features import Features
 from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Network, Prior, pool, probability, shipped_prior
 from matcher.adaptive.scorer import AdaptiveScorer
+from matcher.adaptive.sieve import fit_sieve
 from matcher.compiled import Ints
 from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Model
@@ -25,7 +26,7 @@ from matcher.tidy import tidy
 
 _THRESHOLD = 0.5
 _POSSIBLE_SHARE = 0.4  # of the threshold
-_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 20_000  # records; between them, those of one model
+_SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 10_000  # records; between them, those of one model
 _TRIAL_RECORDS = 1_000  # of the sample, whose candidates are scored for experience
 _TRIAL_VALUES = 20_000  # of those records together
 
@@ -48,6 +49,7 @@ class Trial(NamedTuple):
     numbers: Ints
     candidates: Ragged
     features: Features
+    levels: Ragged  # as the sieve sees the pairs
 
 
 def hold_trial(stock: Stock, settings: Settings) -> Trial:
@@ -59,8 +61,8 @@ def hold_trial(stock: Stock, settings: Settings) -> Trial:
     numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))]
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
-    features = View(lens, stock.read(compared).bodies, *places.reshape(2, -1)).features()
-    return Trial(lens, numbers, candidates, features)
+    view = View(lens, stock.read(compared).bodies, *places.reshape(2, -1))
+    return Trial(lens, numbers, candidates, view.features(), view.levels())
 
 
 def experience_of(trial: Trial, novice: Network) -> Experience:
@@ -96,8 +98,10 @@ class AdaptiveWeighting:
         shares = (worths / max(worths.sum(), 1e-9)).round(DECIMALS).tolist()
         weights = {name: share for name, share in zip(names, shares, strict=True) if share}
         kinds = {name: KINDS[kind] for name, kind in zip(names, lens.census.kinds.tolist(), strict=True)}
+        chances = AdaptiveScorer(self._prior, lens, experience).chances(trial.features)
+        sieve = fit_sieve(trial.levels, chances, np.append(lens.census.bits, np.zeros(len(KINDS))))
         profile = io.BytesIO()
-        for array in (*lens.census, *experience):
+        for array in (*lens.census, *experience, sieve):
             np.save(profile, array)
         return Model(stock.state.model.number + 1, stock.state.arrivals, weights, kinds), profile.getvalue()
 
@@ -109,4 +113,4 @@ class AdaptiveWeighting:
         arrays = io.BytesIO(profile)
         census = Census._make(np.load(arrays) for _ in Census._fields)
         experience = Experience._make(np.load(arrays) for _ in Experience._fields)
-        return AdaptiveScorer(self._prior, Lens(census, names, self._settings), experience)
+        return AdaptiveScorer(self._prior, Lens(census, names, self._settings), experience, np.load(arrays))
