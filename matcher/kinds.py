@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import NamedTuple
 
 KINDS = (
@@ -20,6 +21,8 @@ KINDS = (
         "ignored",
     ),
 )
+
+NAME_KINDS = ("given_name", "middle_name", "family_name", "person_name", "organisation", "name")
 
 # The first that matches a field's name counts. A name is matched in lower case, with a space between its words.
 _HINTS = {
@@ -46,7 +49,7 @@ _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _HINTS.items()}
 
 
 class Looks(NamedTuple):
-    """A field's values in a sample. All but the last three are shares of them."""
+    """A field's values in a sample. All but the last four are shares of them."""
 
     companies: float = 0
     dates: float = 0
@@ -59,7 +62,9 @@ class Looks(NamedTuple):
     given_names: float = 0
     streets: float = 0
     with_digits: float = 0
+    codes: float = 0  # every word has a digit
     distinct: float = 1
+    variety: int = 1  # the number of distinct values
     words: float = 1
     characters: float = 8
     says_nothing: bool = False  # one value for all, or a counter
@@ -108,3 +113,22 @@ def guess_kind(name: str, looks: Looks) -> str:
     if numeric > 0.5:
         return "number"
     return "text" if looks.words >= 3 else "word"
+
+
+def guess_kinds(fields: Mapping[str, Looks], pinned: Mapping[str, str]) -> list[str]:
+    """Where no field is known as a name, the one short text that varies far more than any other is taken for it.
+
+    Not so beside a date or an identifier: such rows may be events, and the text only says whose.
+    """
+    kinds = {name: pinned.get(name) or guess_kind(name, looks) for name, looks in fields.items()}
+    texts = [
+        name
+        for name, looks in fields.items()
+        if kinds[name] in ("word", "text") and max(looks.codes, looks.given_names) < 0.5
+    ]
+    if texts and not {*NAME_KINDS, "date", "identifier"} & {*kinds.values()}:
+        *others, best = sorted(texts, key=lambda name: fields[name].variety)
+        stands_out = all(3 * fields[other].variety <= fields[best].variety for other in others)
+        if stands_out and 1.5 <= fields[best].words < 12 and best not in pinned and not hinted_kind(best):
+            kinds[best] = "name"
+    return list(kinds.values())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.compiled import Floats, Ints, Singles, inner, kernel, mix
-from matcher.kinds import KINDS, Looks, guess_kind
+from matcher.kinds import KINDS, Looks, guess_kinds
 from matcher.lexicon import GIVEN_NAME, ORGANISATION, STREET, lexicon
 from matcher.ragged import Ragged, distinct
 from matcher.table import look_up
@@ -58,20 +58,21 @@ def value_key(tidy: Tidy, value: int) -> int:
 def _survey(tidy: Tidy, known: Ints) -> tuple[Ints, Floats]:
     """Each value's key, and its part in the first figures of `Looks`, then its words and characters."""
     text = tidy.text
-    keys, marks = np.empty(len(tidy.shapes), np.int64), np.zeros((SHAPES + 5, len(tidy.shapes)), np.float64)
+    keys, marks = np.empty(len(tidy.shapes), np.int64), np.zeros((SHAPES + 6, len(tidy.shapes)), np.float64)
     for value in range(len(keys)):
         first, end = text.value_starts[value], text.value_starts[value + 1]
         keys[value] = value_key(tidy, value)
-        entries = makes = 0
+        entries = with_digits = 0
         for word in range(first, end):
             entries |= look_up(known, tidy.hashes[word])
-            makes |= tidy.makes[word]
+            with_digits += tidy.makes[word] & DIGITS != 0
         marks[COMPANY if entries & ORGANISATION and tidy.shapes[value] == PLAIN else tidy.shapes[value], value] = 1
         marks[SHAPES, value] = entries & GIVEN_NAME != 0
         marks[SHAPES + 1, value] = entries & STREET != 0 and end - first > 1
-        marks[SHAPES + 2, value] = makes & DIGITS != 0
-        marks[SHAPES + 3, value] = end - first
-        marks[SHAPES + 4, value] = text.word_starts[end] - text.word_starts[first]
+        marks[SHAPES + 2, value] = with_digits > 0
+        marks[SHAPES + 3, value] = with_digits == end - first
+        marks[SHAPES + 4, value] = end - first
+        marks[SHAPES + 5, value] = text.word_starts[end] - text.word_starts[first]
     return keys, marks
 
 
@@ -113,20 +114,20 @@ def take_census(sample: Tidy, entities: Ints, stored: int, names: Sequence[str],
     columns = Ragged.grouped(slots, np.where(sample.shapes == INTEGER, sample.numbers, np.nan), len(numbers))
 
     kept = np.sort(np.argsort(-filled, kind="stable")[:MOST_FIELDS])
-    kinds, entities_with = [], np.bincount(slots, 1 / sizes[values.owners])
+    looks, entities_with = {}, np.bincount(slots, 1 / sizes[values.owners])
     for slot in kept.tolist():
         column = columns.values[columns.starts[slot] : columns.starts[slot + 1]]
         constant = varieties[slot] == 1 and round(entities_with[slot]) >= _LEAST_FOR_CONSTANT
         counter = len(column) >= _LEAST_FOR_COUNTER and bool((np.diff(column) > 0).all())
         *shares_of_values, words, characters = means[COMPANY:, slot].tolist()
-        looks = Looks._make([*shares_of_values, varieties[slot] / filled[slot], words, characters, constant or counter])
-        name = names[numbers[slot]]
-        kinds.append(KINDS.index(pinned.get(name) or guess_kind(name, looks)))
+        figures = varieties[slot] / filled[slot], varieties[slot], words, characters, constant or counter
+        looks[names[numbers[slot]]] = Looks._make([*shares_of_values, *figures])
 
+    kinds = [KINDS.index(kind) for kind in guess_kinds(looks, pinned)]
     if all(KINDS[kind] == "ignored" for kind in kinds):  # the records are copies, kept apart by the user's rules
         kinds = [KINDS.index("word") if varieties[slot] == 1 else kind for slot, kind in zip(kept, kinds, strict=True)]
 
-    given_names, _, with_digits, words, characters = means[SHAPES:]
+    given_names, _, with_digits, _, words, characters = means[SHAPES:]
     traits = [
         holders / entity_count,
         varieties / filled,

@@ -12,7 +12,7 @@ from matcher.adaptive.features import Features, describe
 from matcher.adaptive.sieve import levels_of, passes
 from matcher.adaptive.terms import terms_of
 from matcher.compiled import Floats, Ints
-from matcher.kinds import KINDS, hinted_kind
+from matcher.kinds import KINDS, NAME_KINDS, hinted_kind
 from matcher.lexicon import lexicon
 from matcher.measures import MEASURES
 from matcher.ragged import Ragged, distinct
@@ -23,9 +23,6 @@ from matcher.text import Text, normalise
 from matcher.tidy import tidy
 
 FIELD_FACTS, STREAM_FACTS = len(KINDS) + TRAITS + 1, 4
-_NAME_KINDS = [
-    KINDS.index(kind) for kind in ("given_name", "middle_name", "family_name", "person_name", "organisation", "name")
-]
 _VALUES_AT_ONCE = 8_000  # keeps the figures in the processor's cache
 
 
@@ -46,7 +43,7 @@ class Lens:
         self.kinds = slot_kinds[self.slots]
         self.factors: Floats = np.array([settings.field_weight.get(name, 1.0) for name in names], np.float64)
         self.skipped = Rules(settings, names).uncompared | (self.kinds == KINDS.index("ignored")) | (self.factors == 0)
-        self.named = np.isin(self.kinds, _NAME_KINDS)
+        self.named = np.isin(self.kinds, [KINDS.index(kind) for kind in NAME_KINDS])
         self.counts = new_table(census.common_keys, census.common_counts)
         self.measures = {
             n: settings.field_measure[name] for n, name in enumerate(names) if name in settings.field_measure

@@ -9,6 +9,7 @@ from scripts.synthetic.slips import Clerk, Record, shortened, thinned
 
 Thing = dict[str, Any]
 _FORMS = ["Inc", "Ltd", "Limited", "LLC", "GmbH", "S.A.", "Sp. z o.o.", "& Sons", "Group", "Holdings", "S.C.", ""]
+_DETAILS = {"city": 0.4, "people": 0.75, "topics": 0.75, "position": 0.4, "country": 0.4}
 
 
 class Businesses:
@@ -87,8 +88,9 @@ class Mentions:
         self._city, self._countries = zipf(rng, cities, 8), {city: country() for city in cities}
         self._names = pool(rng, "first_name", 600), pool(rng, "last_name", 5_000)
         self._code = zipf(rng, [pattern(rng, "?##?") for _ in range(200)])
-        self._layout = rng.choice(["line", "line", "line", "name", "columns", "columns", "columns", "columns"])
-        self._columns = [name for name in ("city", "people", "topics", "position", "country") if rng.random() < 0.65]
+        self._layout = rng.choices(["line", "name", "columns"], [3, 1, 6])[0]
+        self._most_people, self._most_topics = rng.choice([4, 25, 150]), rng.choice([3, 8, 60])
+        self._columns = [name for name, chance in _DETAILS.items() if rng.random() < chance]
         self._header = rng.choice(["name", "name", "company", "applicant"])
         self._teamwork, self._breadth = some(rng, 0.1, 0.4, 0.9), rng.choice([0, 0.3, 1])
         self._units, self._loose = some(rng, 0.1, 0.4, 0.6), some(rng, 0.03, 0.1, 0.3, 0.5)
@@ -111,7 +113,8 @@ class Mentions:
             )
             if name not in taken:
                 taken.add(name)
-                yield {"name": name, "city": city, "topics": [self._code() for _ in range(rng.randint(2, 12))]}
+                topics = [self._code() for _ in range(rng.randint(2, 12))]
+                yield {"name": name, "stem": stem, "city": city, "topics": topics}
 
     def records(self, body: Thing, count: int) -> Iterator[Record]:
         rng = self._rng
@@ -123,8 +126,10 @@ class Mentions:
             if rng.random() < self._loose:
                 name = body["name"]
                 initials = "".join(word[0] for word in name.split()) if name.count(" ") > 1 else name
-                longer = [f"{name} {self._generic()}", f"{name} {rng.choice(_FORMS)}", f"{self._generic()} {name}"]
-                spellings.append(name := rng.choice([shortened(rng, name, 0.5), initials, *longer]))
+                others = [f"{name} {self._generic()}", f"{name} {rng.choice(_FORMS)}", f"{self._generic()} {name}"]
+                renamed = " ".join(word if word == body["stem"] else self._generic() for word in name.split())
+                others += [renamed] * (body["stem"] in name)
+                spellings.append(name := rng.choice([shortened(rng, name, 0.5), initials, *others]))
             name = " ".join(sorted(name.split())) if self._sorted else name
             city = self._city() if rng.random() < self._elsewhere else body["city"]
             record = {self._header: name}
@@ -135,8 +140,10 @@ class Mentions:
                 record = {"affiliation": ", ".join(part for part, chance in parts if rng.random() < chance)}
             elif self._layout == "columns":
                 if not teams or rng.random() > self._teamwork:
-                    staff = [" ".join(map(rng.choice, self._names)) for _ in range(int(25 ** rng.random()))]
-                    teams.insert(0, (staff, rng.choices(topics, k=rng.randint(1, 8))))
+                    staff = [
+                        " ".join(map(rng.choice, self._names)) for _ in range(int(self._most_people ** rng.random()))
+                    ]
+                    teams.insert(0, (staff, rng.choices(topics, k=round(self._most_topics ** rng.random()))))
                     staff, subjects = teams[0]
                 else:
                     staff, subjects = rng.choice(teams)
@@ -145,7 +152,7 @@ class Mentions:
                     "country": self._countries[city],
                     "position": f"{40 + len(city)}.{sum(map(ord, city))}",
                     "people": "; ".join(rng.sample(staff, rng.randint(1, len(staff)))),
-                    "topics": "; ".join(dict.fromkeys(rng.choices(subjects, k=rng.randint(1, 8)))),
+                    "topics": "; ".join(dict.fromkeys(rng.choices(subjects, k=len(subjects)))),
                 }
                 record |= {column: details[column] for column in self._columns}
             entered = self._clerk.enter(record, not copy, self._header)

@@ -9,7 +9,7 @@ from scripts.synthetic.pools import pattern, some
 from scripts.synthetic.slips import Record, spelled_date
 from scripts.synthetic.things import Products, Rows, Texts, Works
 
-_SUBJECTS = {People: 40, Businesses: 12, Mentions: 15, Products: 13, Works: 13, Rows: 5, Texts: 2}
+_SUBJECTS = {People: 40, Businesses: 12, Mentions: 20, Products: 13, Works: 13, Rows: 5, Texts: 2}
 
 
 def _copies(rng: random.Random, size: int, subject: type) -> Callable[[], int]:
@@ -54,7 +54,7 @@ def stream(seed: int, size: int, subject: type | None = None) -> tuple[list[Reco
         if len(rows) >= size:
             break
     rng.shuffle(rows)
-    if rng.random() < 0.25:
+    if rng.random() < 0.3:
         headers: dict[str, str] = {}
         rows = [
             ({headers.setdefault(name, f"c{len(headers)}"): value for name, value in record.items()}, label)
