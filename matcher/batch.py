@@ -17,7 +17,7 @@ DELETED_FIELD = "_deleted"
 MAX_RECORD_BYTES = 1 << 20
 MAX_VALUES = 10_000
 MAX_NAME_LENGTH = 1_000  # of an id or a field path
-FULL_ROWS = 2_000
+FULL_ROWS = 5_000
 FULL_BYTES = 4 << 20
 
 

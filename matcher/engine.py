@@ -26,6 +26,10 @@ from matcher.store import Changes, State, Store
 
 _LOOK_AHEAD = 256  # rows identified in a step even if the model is nearly due, as they may all be replays
 
+# Freeing one large block makes glibc keep smaller ones from then on. Otherwise it hands each step's arrays back to the
+# system, and faulting them in again takes a sixth of the time.
+np.empty(31 << 20, np.uint8)
+
 T = TypeVar("T")
 
 Outcome = Step | Rescoring

@@ -59,9 +59,10 @@ class AdaptiveScorer:
         return probability(self._log_odds(features)) * ~vetoed(features, self._lens.kinds)
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
-        log_odds = as_log_odds(scores)
-        final = probability(self._referee.log_odds(rival_figures(left, right, log_odds, both_sides)))
-        return np.where((scores == 0) | (scores == 1), scores, np.minimum(final, _SUREST))
+        final, doubtful = scores.copy(), (scores > 0) & (scores < 1)
+        figures = rival_figures(left, right, as_log_odds(scores), both_sides)[doubtful]
+        final[doubtful] = np.minimum(probability(self._referee.log_odds(figures)), _SUREST)
+        return final
 
     def _hidden(self, features: Features) -> tuple[Singles, Singles]:
         slots = self._lens.slots[features.fields]

@@ -16,7 +16,9 @@ _HOPELESS = -6.0  # log-odds
 _LEAST_PAIRS = 4_000  # in a trial, to fit from
 _PASSES = 4
 # Agreeing is worth at least this much of a field's bits, so a trial without duplicates cannot shut out the first one.
-_LEAST_WORTH = np.array([-np.inf] * 5 + [0.1, 0.15, 0.2])
+_LEAST_WORTH = np.array([0, 0, 0, 0, 0, 0.1, 0.15, 0.2])
+# Nor can it shut out a new sort of duplicate: it takes two fields that clearly differ to make a pair hopeless.
+_MOST_HARM = np.array([4.5, 4.5, 3, 1.5, 0, 0, 0, 0])
 
 
 @kernel
@@ -55,7 +57,7 @@ def fit_sieve(levels: Ragged, chances: Floats, bits: Floats) -> Floats:
     """`bits` says, by slot, how unlikely it is that two entities agree in the field."""
     if len(chances) < _LEAST_PAIRS:
         return np.zeros(len(bits) * _LEVELS)
-    return _descend(levels, chances, np.outer(bits + 1, _LEAST_WORTH).ravel())
+    return _descend(levels, chances, (np.outer(bits + 1, _LEAST_WORTH) - _MOST_HARM).ravel())
 
 
 @kernel

@@ -27,7 +27,7 @@ from matcher.tidy import tidy
 _THRESHOLD = 0.5
 _POSSIBLE_SHARE = 0.4  # of the threshold
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 10_000  # records; between them, those of one model
-_TRIAL_RECORDS = 1_000  # of the sample, whose candidates are scored for experience
+_TRIAL_RECORDS = 700  # of the sample, whose candidates are scored for experience
 _TRIAL_VALUES = 20_000  # of those records together
 
 
@@ -35,7 +35,7 @@ def _revisits() -> list[int]:
     """Counts of arrivals. They thin out as the profile settles, and as each revisit costs more."""
     counts = [1]
     while counts[-1] < 20_000:
-        counts.append(math.ceil(counts[-1] * (1.04 if counts[-1] < 30 else 1.15 if counts[-1] < 3_000 else 2)))
+        counts.append(math.ceil(counts[-1] * (1.04 if counts[-1] < 30 else 1.25 if counts[-1] < 3_000 else 2)))
     return counts
 
 
