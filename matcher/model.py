@@ -53,6 +53,9 @@ class Weighting(Protocol):
     possible_from: float  # a best score from here up is worth a look
     whole_entities: bool  # a record must match an entity as a whole, not just one of its records
 
+    def arrival_threshold(self, model: Model) -> float:
+        """What an arrival must score under this model. A revisit asks only for `threshold`."""
+
     def early_model_after(self, arrivals: int) -> int:
         """When the next model is due for the stream's youth, whatever the settings say."""
 

@@ -39,7 +39,9 @@ class Step:
         scores, entities = self.scores[pairs], self.compared.entities[self.other[pairs]]
         agreements = self._agreements(candidates, scores, entities)
         accepted = np.zeros(len(pairs), np.bool_)
-        ballots = Ballots(scores, agreements, accepted, float(weighting.threshold), weighting.whole_entities)
+        ballots = Ballots(
+            scores, agreements, accepted, float(weighting.arrival_threshold(state.model)), weighting.whole_entities
+        )
         clean_sources = self._clean_sources if judge.rules.any_clean_source else None
         election = Election(candidates, entities, ballots, self._matches, clean_sources)
         self.resolution = resolve(store, state, arrivals, election)

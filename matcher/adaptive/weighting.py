@@ -25,6 +25,8 @@ from matcher.text import normalise
 from matcher.tidy import tidy
 
 _THRESHOLD = 0.5
+# Consumers act on a duplicate at once. While the profile is thin, doubtful matches are left to the next revisit.
+_YOUNG, _YOUNG_THRESHOLD = 1_000, 0.8
 _POSSIBLE_SHARE = 0.4  # of the threshold
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 10_000  # records; between them, those of one model
 _TRIAL_RECORDS = 700  # of the sample, whose candidates are scored for experience
@@ -82,6 +84,9 @@ class AdaptiveWeighting:
         self._settings, self._prior = settings, prior or shipped_prior()
         self.threshold = settings.threshold or _THRESHOLD
         self.possible_from = _POSSIBLE_SHARE * self.threshold
+
+    def arrival_threshold(self, model: Model) -> float:
+        return self._settings.threshold or (_YOUNG_THRESHOLD if model.made_at < _YOUNG else _THRESHOLD)
 
     def early_model_after(self, arrivals: int) -> int:
         return _REVISITS[bisect_right(_REVISITS, arrivals)] if arrivals < _REVISITS[-1] else 2 * arrivals

@@ -30,6 +30,9 @@ class PaperWeighting:
         self.threshold = settings.threshold or _THRESHOLD
         self.possible_from = _POSSIBLE_SHARE * self.threshold
 
+    def arrival_threshold(self, model: Model) -> float:
+        return self.threshold
+
     def early_model_after(self, arrivals: int) -> int:
         return max(FIRST_MODEL_AT, 2 * arrivals)
 

@@ -8,6 +8,7 @@ import pytest
 from faker import Faker
 
 from matcher import Deduplicator
+from tests.people import word
 
 FAKER = Faker()
 
@@ -234,3 +235,18 @@ def test_a_useless_column_changes_nothing(column, size):
     expected = groups(records)
     assert len(expected) < 0.9 * size
     assert groups([record | {"extra": USELESS[column](rng)} for record in records]) == expected
+
+
+@pytest.mark.parametrize("case", ["a move", "a move and a new phone", "swapped names", "a date in words"])
+def test_the_first_duplicate_of_a_long_stream_is_found(case):
+    deduplicator, (first, second) = Deduplicator(), TOGETHER[case][1]
+    deduplicator.add([first, *crowd(person, SIZES[-1], repeats=0)])
+    assert deduplicator.add([second])[0]["type"] == "duplicate"
+
+
+@pytest.mark.parametrize(("dated", "kind"), [(False, "name"), (True, "word")])
+def test_the_one_varied_text_is_the_name_unless_rows_are_dated(dated, kind):
+    rng, deduplicator = random.Random(1), Deduplicator()
+    dates = [f"2026-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}" if dated else "" for _ in range(200)]
+    deduplicator.add({"c1": f"{word(rng)} {word(rng)}", "c2": rng.choice(["up", "down"]), "c3": date} for date in dates)
+    assert deduplicator.model.kinds["c1"] == kind

@@ -45,6 +45,15 @@ def test_state_and_names(store):
     assert (store.read_state(), store.read_names(1)) == (state, ["", "{ż}:", "b"])
 
 
+def test_the_profile_stays_until_it_is_replaced(store):
+    assert store.read_profile() == b""
+    commit(store, profile=b"\0first")
+    commit(store, names=["a"])
+    assert store.read_profile() == b"\0first"
+    commit(store, profile=b"")
+    assert store.read_profile() == b""
+
+
 def test_records_are_written_replaced_and_erased(store):
     def write(numbers, entities, bodies):
         records = Records(ints(entities), ints(entity // 2 for entity in entities), Ragged.from_bytes(bodies))
