@@ -34,6 +34,7 @@ from matcher.tidy import CODE, DATE, DIGITS, LETTERS, Tidy
     ALL_LOW, ALL_HIGH, ALL_SHARED, NAME_BITS, ALL_MISSING_LOW, ALL_MISSING_HIGH, BOTH_NAMED, NAME_LOW, NAME_HIGH,
     GIVEN_CONFLICT, COMMON_FIELDS, PAIR_FIGURES,
 ) = range(12)  # fmt: skip
+BITS_SCALE = 12  # what 1 stands for in the figure BITS
 
 
 class Features(NamedTuple):
@@ -220,7 +221,7 @@ def _describe(
                 _describe_values(row, tidy, terms, work, a, b)
                 if pins.columns[field] >= 0:
                     _overrule(row, pins.similarities[pair, pins.columns[field]])
-                row[BITS] = row[SIMILARITY] ** 2 * row[RARITY_LOW] * terms.most_bits / 12
+                row[BITS] = row[SIMILARITY] ** 2 * row[RARITY_LOW] * terms.most_bits / BITS_SCALE
             else:
                 side = a_side if in_a else b_side
                 row[ONE_SIDED], row[FAR_HIGH], row[SHARED] = 1, side.far / side.total, _squash(side.shared / 2)

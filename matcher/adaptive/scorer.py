@@ -11,6 +11,7 @@ from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Prior, pool, probability
 from matcher.adaptive.rivals import rival_figures
 from matcher.adaptive.vetoes import vetoed
+from matcher.adaptive.warrants import least_log_odds
 from matcher.compiled import Flags, Floats, Ints, Singles
 from matcher.model import DECIMALS, Evidence, Scored
 from matcher.ragged import Ragged
@@ -77,7 +78,8 @@ class AdaptiveScorer:
 
     def _log_odds(self, features: Features) -> Floats:
         hidden, pooled = self._hidden(features)
-        log_odds = self._expert.log_odds(pooled)
+        least = least_log_odds(features, self._lens.kinds, float(self._lens.census.sizes[2]))
+        log_odds = np.maximum(self._expert.log_odds(pooled), least)
         factors = self._lens.factors[features.fields]
         if (pinned := (factors != 1) & (features.rows[:, ONE_SIDED] == 0)).any():
             owners, contributions = self._contributions(features, hidden, pooled, pinned)
