@@ -23,7 +23,9 @@ class Arrivals(NamedTuple):
     identity_blocks: tuple[Ints, Ragged]  # to write back
 
 
-def identify(store: Store, state: State, bodies: Ragged, deleted: Flags, most_arrivals: int) -> Arrivals:
+def identify(
+    store: Store, state: State, bodies: Ragged, deleted: Flags, skipped: Flags, most_arrivals: int
+) -> Arrivals:
     """Take rows until `most_arrivals` of them have been added or replaced.
 
     Identities are found through the index: a block lists the records whose source and id have that hash.
@@ -35,7 +37,7 @@ def identify(store: Store, state: State, bodies: Ragged, deleted: Flags, most_ar
     versions = Records.stacked([stored, Records(unknown, unknown, bodies)])
     blocks = np.concatenate([holders.owners, row_blocks])
     rows_used, numbers, previous, current = _follow(
-        versions.bodies, blocks, holders.values, deleted, state.next_record, most_arrivals
+        versions.bodies, blocks, holders.values, deleted, skipped, state.next_record, most_arrivals
     )
     first = len(holders.values)
     rows = (numbers[first:] >= 0).nonzero()[0]
@@ -72,7 +74,13 @@ def _identity_keys(bodies: Ragged) -> Ints:
 
 @kernel
 def _follow(
-    bodies: Ragged, blocks: Ints, stored_numbers: Ints, deleted: Flags, next_number: int, most_arrivals: int
+    bodies: Ragged,
+    blocks: Ints,
+    stored_numbers: Ints,
+    deleted: Flags,
+    skipped: Flags,
+    next_number: int,
+    most_arrivals: int,
 ) -> tuple[int, Ints, Ints, Flags]:
     """Go through the stored versions, then the rows.
 
@@ -89,6 +97,8 @@ def _follow(
         else:
             if not most_arrivals:
                 return version - first, numbers, previous, current
+            if skipped[version - first]:
+                continue
             start, end = _identity_span(bodies, version)
             old = latest[blocks[version]]
             while old >= 0:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from matcher.errors import InvalidRecord
 from matcher.flatten import flatten
 from matcher.ragged import Ragged
 from matcher.settings import Settings
+from matcher.store import Store
+from matcher.versions import VersionCheck, note_key, parse_version
 
 DELETED_FIELD = "_deleted"
 MAX_RECORD_BYTES = 1 << 20
@@ -33,6 +36,7 @@ class _Layout(NamedTuple):
 
     id_at: int | None
     deleted_at: int | None
+    version_at: int | None
     fields: "array[int]"  # each value's place in `Batch.names`, or NOT_STORED
 
 
@@ -52,6 +56,7 @@ class Batch:
         self._ignored_prefixes = tuple(f"{name}." for name in settings.ignore_field)
         self._layouts: dict[tuple[Any, ...], _Layout] = {}
         self._deleted: list[bool] = []
+        self._versions: list[Decimal | None] = []  # only with a version field
         self._texts: list[bytes] = []  # a record's values, run together
         self._size = 0
         self._fields = array("q")
@@ -82,7 +87,7 @@ class Batch:
             raise InvalidRecord("a value is not valid Unicode") from error
         if len(text) > MAX_RECORD_BYTES:
             raise InvalidRecord(f"the record holds more than {MAX_RECORD_BYTES:,} bytes of text")
-        id_at, deleted_at, fields = self._layouts.get(names) or self._learn_layout(names)
+        id_at, deleted_at, version_at, fields = self._layouts.get(names) or self._learn_layout(names)
         record_id = "" if id_at is None else values[id_at]
         deleted = deleted_at is not None and values[deleted_at].lower() == "true"
         if not record_id.strip():
@@ -91,6 +96,9 @@ class Batch:
             record_id = self._derive_id(position) if self._derive_id else ""
         elif len(record_id) > MAX_NAME_LENGTH:
             raise InvalidRecord(f"the id is longer than {MAX_NAME_LENGTH:,} characters")
+        if self._settings.version_field:
+            version = "" if version_at is None else values[version_at]
+            self._versions.append(None if deleted and not version else parse_version(version))
         self.ids.append(record_id)
         self.positions.append(position)
         self._deleted.append(deleted)
@@ -112,16 +120,29 @@ class Batch:
         id_field = id_name(names, self._settings.id_field)
         if names.count(id_field) > 1:
             raise InvalidRecord(f"the id field {id_field!r} holds several values")
-        skipped = {id_field, DELETED_FIELD, *self._settings.ignore_field}
+        if names.count(version_field := self._settings.version_field) > 1:
+            raise InvalidRecord(f"the version field {version_field!r} holds several values")
+        skipped = {id_field, version_field, DELETED_FIELD, *self._settings.ignore_field}
         kept = {name for name in names if name not in skipped and not name.startswith(self._ignored_prefixes)}
         for name in sorted(kept):
             self.names.setdefault(name, len(self.names))
         layout = self._layouts[names] = _Layout(
             None if id_field is None else names.index(id_field),
             names.index(DELETED_FIELD) if DELETED_FIELD in names else None,
+            names.index(version_field) if version_field in names else None,
             array("q", [self.names[name] if name in kept else NOT_STORED for name in names]),
         )
         return layout
+
+    def check_versions(self, rows: slice, store: Store) -> VersionCheck:
+        """A record that the store is to number has no other version."""
+        ids = self.ids[rows]
+        versions = [
+            version if record_id else None for record_id, version in zip(ids, self._versions[rows], strict=True)
+        ]
+        return VersionCheck(
+            store, [note_key(self.source, record_id) for record_id in ids], versions, self._deleted[rows]
+        )
 
     def packed(self, rows: slice, name_numbers: Mapping[str, int], unnamed: int) -> tuple[Ragged, Flags]:
         """The bodies of some rows, and which of them are deletions. `unnamed` records were numbered before them."""

@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from matcher.compiled import Floats, Ints, inner, kernel, mix
+from matcher.decisions import APART_SCORE, TOGETHER_SCORE
 from matcher.graph import root
 from matcher.ragged import Ragged, distinct
 from matcher.verdicts import linkage
@@ -30,6 +31,7 @@ def cluster(
     """Each record's cluster, and all pairs that were scored. No two records of a cluster share a bit of `sources`.
 
     `left[i] > right[i]`. Without a function to `score` more pairs, one match is enough to join two clusters.
+    A pair with APART_SCORE is never in one cluster. One with TOGETHER_SCORE is, unless such a pair prevents it.
     """
     records = len(sources)
     for rounds_left in range(_ROUNDS, -1, -1):
@@ -103,9 +105,9 @@ def _join(left: Ints, right: Ints, scores: Floats, sources: Ints, threshold: flo
         kept, gone = root(parents, left[pair]), root(parents, right[pair])
         if sizes[kept] < sizes[gone]:
             kept, gone = gone, kept
-        if sources[kept] & sources[gone] or (
-            whole and linkage(bests[pair], sums[pair] / count, sizes[gone], threshold) < threshold
-        ):
+        if sums[pair] == APART_SCORE or (sources[kept] & sources[gone] and bests[pair] < TOGETHER_SCORE):
+            continue
+        if whole and linkage(bests[pair], sums[pair] / count, sizes[gone], threshold) < threshold:
             continue
         if whole and bests[pair] < 1 and count < _pairs_needed(sizes[kept] * sizes[gone]):
             doubts.extend((kept, gone))

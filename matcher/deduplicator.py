@@ -4,13 +4,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from matcher.batch import Batch
+from matcher.decisions import APART, TOGETHER
 from matcher.engine import Engine
 from matcher.errors import InvalidRecord
-from matcher.events import Event, events_of
+from matcher.events import Event, Outcome, events_of
+from matcher.lookup import Name
 from matcher.memory_store import MemoryStore
 from matcher.model import Model
 from matcher.settings import Settings
 from matcher.store import Store
+
+Reference = str | int | tuple[str, str | int]
+"""A stored record: its source and id, or its id alone if only one source has that."""
 
 
 class Deduplicator:
@@ -43,14 +48,28 @@ class Deduplicator:
                 batches[-1].add(record)
             except InvalidRecord as error:
                 raise InvalidRecord(f"records[{position}]: {error}") from None
-        steps = (
-            events for batch in batches for events in self._engine.process(batch, lambda step, *_: events_of(step))
-        )
+        steps = [*self._engine.expire(self._events)]
+        for batch in batches:
+            steps += self._engine.process(batch, self._events)
         return [event for events in steps for event in events]
+
+    def delete(self, records: Iterable[Reference]) -> list[Event]:
+        """Erase records, and return the events. One that is not stored gives none."""
+        if isinstance(records, str | tuple):
+            raise InvalidRecord("delete takes a list of records: pass one as [record]")
+        return self._engine.delete(list(map(_name, records)), self._events)
+
+    def link(self, a: Reference, b: Reference) -> list[Event]:
+        """Keep two records in one entity from now on, whatever they score. Returns the `moved` events."""
+        return self._engine.decide(_name(a), _name(b), TOGETHER, self._events)
+
+    def unlink(self, a: Reference, b: Reference) -> list[Event]:
+        """Keep two records in different entities from now on, whatever they score. Returns the `moved` events."""
+        return self._engine.decide(_name(a), _name(b), APART, self._events)
 
     def rescore(self) -> list[Event]:
         """Make a new model, decide every stored record again with it, and return the `moved` events."""
-        return self._engine.rescore(lambda outcome, *_: events_of(outcome))
+        return self._engine.rescore(self._events)
 
     def groups(self) -> dict[str, list[tuple[str, str]]]:
         """Each entity's records, as (source, id), by entity id."""
@@ -64,3 +83,10 @@ class Deduplicator:
     def model(self) -> Model:
         """The field weights in force, and their number."""
         return self._engine.store.read_state().model
+
+    def _events(self, outcome: Outcome, *_: object) -> list[Event]:
+        return events_of(outcome, emit_new=True, emit_values=self._engine.settings.emit_values)
+
+
+def _name(record: Reference) -> Name:
+    return (record[0], str(record[1])) if isinstance(record, tuple) else (None, str(record))

@@ -1,30 +1,39 @@
-"""Drives batches through a store: one commit a step, with a new model between steps when it is due."""
+"""Drives work through a store: one commit a step, with a new model between steps when it is due."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from matcher import regrouping, retention
 from matcher.adaptive.weighting import AdaptiveWeighting
 from matcher.arrivals import identify
 from matcher.batch import FULL_ROWS, Batch
 from matcher.bodies import identities
-from matcher.errors import Conflict, InvalidSetting
-from matcher.events import entity_id
+from matcher.compiled import Ints
+from matcher.decisions import NOTE
+from matcher.desk import Desk, digest, names_digest
+from matcher.errors import Conflict, InvalidDecision, InvalidSetting
+from matcher.events import Outcome, entity_id
+from matcher.graph import NO_ENTITY
 from matcher.judge import Judge
+from matcher.lookup import Identity, Name, look_up, numbers_of
 from matcher.model import Weighting
+from matcher.outbox import lines_for
 from matcher.paper.weighting import PaperWeighting
-from matcher.rescoring import Rescoring
-from matcher.rules import Rules
-from matcher.settings import Settings
+from matcher.regrouping import Shifts
+from matcher.settings import SHARED, Settings
 from matcher.step import Step
-from matcher.stock import Stock
-from matcher.store import Changes, State, Store
+from matcher.store import Changes, Records, State, Store
+from matcher.versions import VersionCheck, note_key
 
 _LOOK_AHEAD = 256  # rows identified in a step even if the model is nearly due, as they may all be replays
+_NO_ROWS = slice(0, 0)
 
 # Freeing one large block makes glibc keep smaller ones from then on. Otherwise it hands each step's arrays back to the
 # system, and faulting them in again takes a sixth of the time.
@@ -32,10 +41,16 @@ np.empty(31 << 20, np.uint8)
 
 T = TypeVar("T")
 
-Outcome = Step | Rescoring
 Finish = Callable[[Outcome, Changes, slice], T]
 """Called just before an outcome's commit with the batch rows that it used, if any. It may add offsets and outbox
 messages to the changes. If the commit meets a conflict, the outcome is made again and so is this call."""
+
+
+class _Work(NamedTuple):
+    outcome: Outcome
+    changes: Changes
+    rows: slice = _NO_ROWS
+    outdated: int = 0
 
 
 class Engine:
@@ -44,48 +59,92 @@ class Engine:
     def __init__(self, store: Store, settings: Settings, weighting: Weighting | None = None) -> None:
         self.store, self.settings = store, settings
         self.tally: Counter[str] = Counter()  # of what this engine has committed
-        self._weighting = weighting or (PaperWeighting if settings.weighting == "paper" else AdaptiveWeighting)(
-            settings
-        )
-        self._shared = {"weighting": settings.weighting, "scope_field": settings.scope_field}
-        self._names: list[str] = []
-        self._name_numbers: dict[str, int] = {}
-        self._judge: Judge | None = None
+        kind = PaperWeighting if settings.weighting == "paper" else AdaptiveWeighting
+        self._weighting = weighting or kind(settings)
+        self._desk = Desk(store, settings, self._weighting)
 
     def process(self, batch: Batch, finish: Finish[T]) -> Iterator[T]:
         """Yield what `finish` returns for each outcome, once that is committed."""
         start, model_due = 0, False
+
+        def next_work(state: State) -> _Work:
+            if self._arrivals_left(state) <= 0:
+                return self._reweight(state, self._weighting.revisits_at(state.arrivals))._replace(
+                    rows=slice(start, start)
+                )
+            return self._step(state, batch, start)  # of no rows, if another engine has made the model
+
         while start < len(batch) or model_due:
-            outcome: Outcome | None
-            try:
-                with self.store.turn() as state:
-                    self._prepare(state, "weighting", "scope_field")
-                    if self._arrivals_left(state) <= 0:
-                        outcome, changes = self._reweight(state, self._weighting.revisits_at(state.arrivals))
-                        rows = slice(start, start)
-                    elif start == len(batch):  # another engine has made the model
-                        return
-                    else:
-                        outcome, changes, rows = self._step(state, batch, start)
-                    results = [finish(outcome, changes, rows)] if outcome else []
-                    self.store.commit(changes)
-            except Conflict:
-                continue
-            self._count(outcome)
-            start, model_due = rows.stop, self._arrivals_left(changes.state) <= 0
-            yield from results
+            work, result = self._commit(next_work, finish)
+            start, model_due = work.rows.stop, self._arrivals_left(work.changes.state) <= 0
+            yield result
 
     def rescore(self, finish: Finish[T]) -> T:
-        """Make a new model and decide all records again, in one commit. The store takes on this engine's weighting."""
-        while True:
-            with suppress(Conflict), self.store.turn() as state:
-                self._prepare(state, "scope_field")
-                outcome, changes = self._reweight(state, revisit=True)
-                assert outcome
-                result = finish(outcome, changes, slice(0, 0))
-                self.store.commit(changes)
-                self._count(outcome)
-                return result
+        """Make a new model and decide all records again, in one commit. The store takes on this engine's settings."""
+        return self._commit(partial(self._reweight, revisit=True), finish, fixed=("scope_field",))[1]
+
+    def delete(self, names: Sequence[Name], finish: Finish[T]) -> T:
+        def work(state: State) -> _Work:
+            numbers = dict.fromkeys(numbers_of(self._desk.stock(), names).values())
+            step, changes, keys = self._removal(state, self.store.read_records(np.fromiter(numbers, np.int64)))
+            changes.notes = VersionCheck(self.store, keys, [None] * len(keys), [True] * len(keys)).notes(len(keys))
+            return _Work(step, changes)
+
+        return self._commit(work, finish)[1]
+
+    def expire(self, finish: Finish[T]) -> Iterator[T]:
+        """Delete the records that are older than the retention, if there is one."""
+
+        def work(due: retention.Due, numbers: Ints, last_arrivals: Ints, state: State) -> _Work:
+            records = self.store.read_records(numbers)
+            old = (records.entities != NO_ENTITY) & (records.arrivals <= last_arrivals)
+            step, changes, keys = self._removal(state, records.take(old.nonzero()[0]))
+            step.expiring, changes.notes = True, dict.fromkeys(keys + due.spent_notes(), b"")
+            return _Work(step, changes)
+
+        deadline = time.time() - self.settings.retention_seconds
+        while self.settings.retention and (due := retention.Due(self.store, deadline)).receipts:
+            for page in due.pages():
+                yield self._commit(partial(work, due, *page), finish)[1]
+            self.store.acknowledge(retention.QUEUE, due.receipts)
+
+    def decide(self, a: Name, b: Name, ruling: int, finish: Finish[T]) -> T:
+        """Keep two records together, or apart, from now on."""
+
+        def work(state: State) -> _Work:
+            stock = self._desk.stock()
+            numbers = numbers_of(stock, [a, b])
+            if missing := [name[1] for name in (a, b) if name not in numbers]:
+                raise InvalidDecision(f"there is no record {missing[0]!r}")
+            if numbers[a] == numbers[b]:
+                raise InvalidDecision("a decision is about two different records")
+            decisions = self._desk.decisions.with_ruling(numbers[a], numbers[b], ruling)
+            pair = np.array([numbers[a], numbers[b]])
+            shifts, changes = regrouping.decide(stock, self._desk.judge(), decisions, pair, ruling)
+            changes.notes[NOTE] = decisions.to_bytes()
+            changes.state = replace(changes.state, decisions_digest=digest(changes.notes[NOTE]))
+            return _Work(shifts, changes)
+
+        return self._commit(work, finish)[1]
+
+    def restate(self, believed: Mapping[Identity, tuple[int, bool]]) -> None:
+        """Publish where records are, if consumers believe otherwise: in which entity, and whether still stored."""
+
+        def work(state: State) -> _Work:
+            found, shifts = look_up(self._desk.stock(), believed), []
+            for identity, (old, stored) in believed.items():
+                if (new := found[identity][1] if identity in found else NO_ENTITY) != old * stored:
+                    shifts.append((*identity, old, new))
+            changes = Changes(replace(state, sequence=state.sequence + len(shifts)))
+            return _Work(Shifts(state, "restore", shifts), changes)
+
+        self._commit(work, lambda *_: None)
+
+    def amend(self, change: Callable[[Changes], T]) -> T:
+        """Commit what `change` makes of changes that are empty but for the present state."""
+        return self._commit(
+            lambda state: _Work(Shifts(state, "", []), Changes(state)), lambda _, changes, __: change(changes)
+        )[1]
 
     def groups(self) -> Iterator[tuple[list[str], list[str], list[str]]]:
         """Every stored record's source, id and entity id, a page at a time, in order of first arrival."""
@@ -96,57 +155,78 @@ class Engine:
             entities = [entity_id(entity) for entity in records.entities.tolist() if entity]
             yield *identities(records.bodies, names), entities
 
+    def _commit(
+        self, make: Callable[[State], _Work], finish: Finish[T], fixed: Sequence[str] = SHARED
+    ) -> tuple[_Work, T]:
+        while True:
+            with suppress(Conflict), self.store.turn() as state:
+                self._check_settings(state, fixed)
+                self._desk.update(state)
+                outcome, changes, rows, _ = work = make(state)
+                if changes.state.arrivals:
+                    changes.state = replace(changes.state, settings=self.settings.shared)
+                if isinstance(outcome, Step) and (state.dated or self.settings.retention):
+                    retention.date(outcome, changes, time.time())
+                for name, destination in {each.name: each for each in state.destinations.values()}.items():
+                    if lines := lines_for(outcome, destination):
+                        changes.outbox[name] = lines
+                result = finish(outcome, changes, rows)
+                self.store.commit(changes)
+                self._count(work)
+                return work, result
+
+    def _check_settings(self, state: State, fixed: Sequence[str]) -> None:
+        for name in fixed:
+            if (stored := state.settings.get(name, own := self.settings.shared[name])) != own:
+                remedy = "a change needs a new namespace" if name == "scope_field" else "rescore it to change that"
+                raise InvalidSetting(f"the store was built with {name} {stored!r}, not {own!r}: {remedy}")
+
     def _arrivals_left(self, state: State) -> int:
         made_at, every = state.model.made_at, self.settings.reweight_every
         return min((made_at // every + 1) * every, self._weighting.early_model_after(made_at)) - state.arrivals
 
-    def _prepare(self, state: State, *fixed: str) -> None:
-        for name in fixed:
-            if (stored := state.settings.get(name, self._shared[name])) != self._shared[name]:
-                remedy = "rescore it to change that" if name == "weighting" else "a change needs a new namespace"
-                raise InvalidSetting(
-                    f"the store was built with {name} {stored!r}, not {self._shared[name]!r}: {remedy}"
-                )
-        if len(self._names) != state.names:
-            self._names = self.store.read_names(0)
-            self._name_numbers = {name: number for number, name in enumerate(self._names)}
-
-    def _step(self, state: State, batch: Batch, start: int) -> tuple[Step, Changes, slice]:
-        names, numbers = self._names, self._name_numbers
+    def _step(self, state: State, batch: Batch, start: int) -> _Work:
+        names, numbers = self._desk.names, self._desk.name_numbers
         if unseen := [name for name in dict.fromkeys([batch.source, *batch.names]) if name not in numbers]:
             names, numbers = names + unseen, numbers | {name: len(names) + i for i, name in enumerate(unseen)}
         left = self._arrivals_left(state)
         offered = slice(start, min(len(batch), start + max(left, _LOOK_AHEAD)))
-        arrivals = identify(self.store, state, *batch.packed(offered, numbers, state.unnamed), left)
-        if not self._judge or self._judge.model != state.model or self._judge.names is not names:
-            self._judge = Judge(self.settings, self._weighting, state.model, self.store.read_profile(), names)
-        step = Step(self.store, state, self._judge, arrivals)
-        rows = slice(start, start + arrivals.rows_used)
-        changes = step.changes()
-        changes.state = replace(changes.state, unnamed=state.unnamed + batch.ids[rows].count(""), settings=self._shared)
-        return step, changes, rows
+        bodies, deleted = batch.packed(offered, numbers, state.unnamed)
+        versions = batch.check_versions(offered, self.store) if self.settings.version_field else None
+        outdated = versions.outdated if versions else np.zeros(len(deleted), np.bool_)
+        arrivals = identify(self.store, state, bodies, deleted, outdated, left)
+        step = Step(self.store, state, self._desk.judge(names), self._desk.decisions, arrivals)
+        rows, changes = slice(start, start + arrivals.rows_used), step.changes()
+        changes.notes = versions.notes(arrivals.rows_used) if versions else {}
+        changes.state = replace(
+            changes.state,
+            unnamed=state.unnamed + batch.ids[rows].count(""),
+            names_digest=names_digest(names) if unseen else state.names_digest,
+            sources=state.sources if batch.source in state.sources else [*state.sources, batch.source],
+        )
+        return _Work(step, changes, rows, int(np.count_nonzero(outdated[: arrivals.rows_used])))
 
-    def _reweight(self, state: State, revisit: bool) -> tuple[Rescoring | None, Changes]:
-        stock = Stock(self.store, state, self._names, Rules(self.settings, self._names))
+    def _removal(self, state: State, records: Records) -> tuple[Step, Changes, list[bytes]]:
+        """The step that deletes these stored records, and the keys of their versions' notes."""
+        every = np.ones(len(records.entities), np.bool_)
+        arrivals = identify(self.store, state, records.bodies, every, ~every, 1)
+        step = Step(self.store, state, self._desk.judge(), self._desk.decisions, arrivals)
+        keys = map(note_key, *identities(records.bodies, self._desk.names)) if self.settings.version_field else ()
+        return step, step.changes(), list(keys)
+
+    def _reweight(self, state: State, revisit: bool) -> _Work:
+        stock = self._desk.stock()
         model, profile = self._weighting.next_model(stock)
-        self._judge = Judge(self.settings, self._weighting, model, profile, self._names)
-        rescoring = Rescoring(stock, self._judge) if revisit else None
-        changes = rescoring.changes() if rescoring else Changes(state)
-        changes.state, changes.profile = replace(changes.state, model=model, settings=self._shared), profile
-        return rescoring, changes
+        shifts, changes = Shifts(state, "rescore", []), Changes(state)
+        if revisit:
+            judge = Judge(self.settings, self._weighting, model, profile, stock.names)
+            shifts, changes = regrouping.rescore(stock, judge, self._desk.decisions)
+        changes.state, changes.profile = replace(changes.state, model=model), profile
+        return _Work(shifts, changes)
 
-    def _count(self, outcome: Outcome | None) -> None:
-        if isinstance(outcome, Rescoring):
-            self.tally["moved"] += len(outcome.left)
-        elif outcome:
-            arrivals = outcome.arrivals
-            deleted = np.count_nonzero(arrivals.deleted)
-            self.tally.update(
-                duplicates=int(np.count_nonzero(outcome.duplicate)),
-                possible=int(np.count_nonzero(outcome.possible)),
-                added=int(np.count_nonzero(~arrivals.known)),
-                replaced=int(np.count_nonzero(arrivals.known) - deleted),
-                deleted=int(deleted),
-                unchanged=arrivals.rows_used - len(arrivals.numbers),
-                moved=len(outcome.resolution.moves.rows),
-            )
+    def _count(self, work: _Work) -> None:
+        if isinstance(work.outcome, Shifts):
+            self.tally["moved"] += len(work.outcome.records)
+        else:
+            self.tally.update(work.outcome.tally(), outdated=work.outdated)
+            self.tally["unchanged"] -= work.outdated

@@ -7,6 +7,7 @@ import numpy as np
 
 from matcher.arrivals import Arrivals
 from matcher.compiled import Flags, Ints
+from matcher.decisions import TOGETHER, Decisions
 from matcher.graph import (
     ENTITY_COUNT,
     LINK_ENDS,
@@ -62,11 +63,13 @@ class Election(NamedTuple):
     ballots: Ballots
     matcher: Matcher
     clean_sources: Callable[[Ints], Ints] | None  # of records by number, if any source is free of duplicates
+    decisions: Decisions
 
 
 def resolve(store: Store, state: State, arrivals: Arrivals, election: Election) -> Resolution:
     """Apply the arrivals in order, and mark the accepted matches in the ballots."""
-    count, (candidates, candidate_entities, ballots, matcher, clean_sources) = len(arrivals.numbers), election
+    candidates, candidate_entities, ballots, matcher, clean_sources, decisions = election
+    count = len(arrivals.numbers)
     numbers, nodes = distinct(np.concatenate([arrivals.numbers, candidates.values]))
     rows = Rows(
         nodes[:count],
@@ -89,10 +92,11 @@ def resolve(store: Store, state: State, arrivals: Arrivals, election: Election) 
     link_nodes = nodes[len(stored) :]
     stored = np.concatenate([stored, np.zeros(len(numbers) - len(stored), np.int64)])
     stored[link_nodes] = loaded[links.owners]
+    numbers, stored, rulings = _with_rulings(store, decisions, numbers, stored)
+    pins = np.bincount(rulings[:, 0], rulings[:, 2] == TOGETHER, len(numbers))[rows.nodes].sum() if len(rulings) else 0
+    most_links = len(link_nodes) // 2 + len(rows.linked) + int(pins)
     sources = clean_sources(numbers) if clean_sources else np.zeros(len(numbers), np.int64)
-    graph = Graph.unlinked(
-        stored.copy(), sources, len(link_nodes) // 2 + len(rows.linked), state.next_entity, state.entities
-    )
+    graph = Graph.unlinked(stored.copy(), sources, rulings, most_links, state.next_entity, state.entities)
     add_links(graph, link_nodes)
 
     moves = []
@@ -116,6 +120,17 @@ def resolve(store: Store, state: State, arrivals: Arrivals, election: Election) 
         int(graph.counters[NEXT_ENTITY]),
         int(graph.counters[ENTITY_COUNT]),
     )
+
+
+def _with_rulings(store: Store, decisions: Decisions, numbers: Ints, entities: Ints) -> tuple[Ints, Ints, Ints]:
+    """The nodes and their entities, followed by the records that rulings pair them with. Then the rulings, by node."""
+    if not decisions or not len(rulings := decisions.of(numbers)):
+        return numbers, entities, np.empty((0, 3), np.int64)
+    count = len(numbers)
+    numbers, nodes = distinct(np.concatenate([numbers, rulings[:, :2].ravel()]))
+    rulings[:, :2] = nodes[count:].reshape(-1, 2)
+    rulings = np.concatenate([rulings, rulings[rulings[:, 1] >= count][:, [1, 0, 2]]])
+    return numbers, np.append(entities, store.read_records(numbers[count:]).entities), np.ascontiguousarray(rulings)
 
 
 def _with_cause(moves: Ints, cause: int) -> Ints:

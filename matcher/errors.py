@@ -10,8 +10,20 @@ class InvalidRecord(DupstreamError, ValueError):
     """A record cannot be read or is past a limit. The message holds none of its values."""
 
 
+class InvalidDecision(DupstreamError, ValueError):
+    """A link or an unlink names a record that is not there, or contradicts earlier decisions."""
+
+
 class StoreError(DupstreamError):
     """The store cannot be reached, or refuses the work."""
+
+
+class Unavailable(DupstreamError):
+    """A server is away, busy or full. The same work may succeed later."""
+
+
+class StoreUnavailable(StoreError, Unavailable):
+    """The store is that server."""
 
 
 class Conflict(Exception):

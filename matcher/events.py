@@ -6,12 +6,13 @@ from typing import Any
 from matcher.bodies import identities, source_values
 from matcher.entities import CAUSES
 from matcher.model import DECIMALS
-from matcher.rescoring import Rescoring
+from matcher.regrouping import Shifts
 from matcher.step import Step
 
 VERSION = 1
 
 Event = dict[str, Any]
+Outcome = Step | Shifts
 
 
 def entity_id(entity: int) -> str:
@@ -31,7 +32,7 @@ def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -
     }
 
 
-def _evidence(step: Step) -> dict[int, Event]:
+def _evidence(step: Step, emit_values: bool) -> dict[int, Event]:
     """For each row with a duplicate or possible match, the part of its event that says which and why."""
     rows = (step.best >= 0).nonzero()[0]
     if not len(rows):
@@ -60,7 +61,7 @@ def _evidence(step: Step) -> dict[int, Event]:
             strict=True,
         )
     ]
-    if step.judge.settings.emit_values:
+    if emit_values:
         own = source_values(step.arrivals.records.bodies.take(rows), names)
         for part, values, other_values in zip(evidence, own, source_values(others, names), strict=True):
             part.update(values=values, duplicate_of_values=other_values)
@@ -80,24 +81,23 @@ def _moves(step: Step) -> dict[int, list[tuple[str, str, int, Event]]]:
     return by_row
 
 
-def events_of(outcome: Step | Rescoring, emit_new: bool = True) -> list[Event]:
+def events_of(outcome: Outcome, emit_new: bool, emit_values: bool) -> list[Event]:
     """Call before the outcome is committed. `new` events take up their sequence numbers even when left out."""
-    return _step_events(outcome, emit_new) if isinstance(outcome, Step) else _rescoring_events(outcome)
+    return _step_events(outcome, emit_new, emit_values) if isinstance(outcome, Step) else _shift_events(outcome)
 
 
-def _rescoring_events(rescoring: Rescoring) -> list[Event]:
-    moved = rescoring.moved
-    rows = zip(
-        *identities(moved.bodies, rescoring.names), moved.entities.tolist(), rescoring.left.tolist(), strict=True
-    )
+def _shift_events(shifts: Shifts) -> list[Event]:
     return [
-        _event("moved", sequence, source, record_id, new) | {"previous_entity_id": entity_id(old), "cause": "rescore"}
-        for sequence, (source, record_id, new, old) in enumerate(rows, rescoring.state.sequence + 1)
+        _event("moved" if new else "removed", sequence, source, record_id, new or old)
+        | ({"previous_entity_id": entity_id(old)} if new else {})
+        | {"cause": shifts.cause}
+        for sequence, (source, record_id, old, new) in enumerate(shifts.records, shifts.state.sequence + 1)
     ]
 
 
-def _step_events(step: Step, emit_new: bool) -> list[Event]:
-    evidence, moves = _evidence(step), _moves(step)
+def _step_events(step: Step, emit_new: bool, emit_values: bool) -> list[Event]:
+    evidence, moves = _evidence(step, emit_values), _moves(step)
+    removal = {"cause": "expire" if step.expiring else "delete"}
     events = []
     sequence = step.state.sequence
     for row, (source, record_id, entity, deleted, duplicate) in enumerate(
@@ -111,7 +111,7 @@ def _step_events(step: Step, emit_new: bool) -> list[Event]:
     ):
         sequence += 1
         if deleted:
-            events.append(_event("removed", sequence, source, record_id, entity))
+            events.append(_event("removed", sequence, source, record_id, entity) | removal)
         elif duplicate:
             events.append(_event("duplicate", sequence, source, record_id, entity) | evidence[row])
         else:

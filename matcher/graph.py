@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.compiled import Flags, Ints, inner, kernel
+from matcher.decisions import APART, TOGETHER
 from matcher.ragged import Ragged
 from matcher.verdicts import Ballots, entity_passes
 
@@ -22,16 +23,17 @@ class Graph(NamedTuple):
     seen: Ints  # the last search that reached each node
     found: Ints  # the nodes that the last search reached
     clean_sources: Ints  # of each node: a bit if its source is free of duplicates
+    rulings: Ints  # people's: rows of two nodes and the ruling, both ways round
     counters: Ints
 
     @classmethod
     def unlinked(
-        cls, entities: Ints, clean_sources: Ints, most_links: int, next_entity: int, entity_count: int
+        cls, entities: Ints, clean_sources: Ints, rulings: Ints, most_links: int, next_entity: int, entity_count: int
     ) -> "Graph":
         first_end, seen, found = np.full((3, len(entities)), -1)
         next_end, targets = np.full((2, 2 * most_links), -1)
         counters = np.array([0, next_entity, entity_count, 0])
-        return cls(entities, first_end, next_end, targets, seen, found, clean_sources, counters)
+        return cls(entities, first_end, next_end, targets, seen, found, clean_sources, rulings, counters)
 
 
 class Rows(NamedTuple):
@@ -114,6 +116,31 @@ def _clean_sources(graph: Graph, member: int, but: int) -> int:
 
 
 @inner
+def _is_pinned(graph: Graph, node: int, ruling: int) -> bool:
+    """Whether this ruling keeps the node with a record that is still there."""
+    a, b, kind = graph.rulings[ruling, 0], graph.rulings[ruling, 1], graph.rulings[ruling, 2]
+    return bool(a == node and kind == TOGETHER and graph.entities[b] != NO_ENTITY)
+
+
+@inner
+def _is_barred(graph: Graph, rows: Rows, row: int, at: int) -> bool:
+    """Whether a record of a candidate's entity must stay apart from the row, or from an entity that the row is in."""
+    node, nodes, entities = rows.nodes[row], rows.candidates.values, graph.entities
+    pinned = False
+    for ruling in range(len(graph.rulings)):
+        pinned |= _is_pinned(graph, node, ruling)
+    for ruling in range(len(graph.rulings)):
+        a, b = graph.rulings[ruling, 0], graph.rulings[ruling, 1]
+        if graph.rulings[ruling, 2] == APART and b != node and entities[b] == entities[nodes[at]]:
+            if a == node or (pinned and entities[a] == entities[node]):
+                return True
+            for i in range(rows.candidates.starts[row], at):
+                if rows.ballots.accepted[i] and entities[nodes[i]] == entities[a]:
+                    return True
+    return False
+
+
+@inner
 def _accept(graph: Graph, rows: Rows, row: int) -> None:
     """Choose the entities that a row joins, best first, and accept its matches in them."""
     ballots, nodes, entities = rows.ballots, rows.candidates.values, graph.entities
@@ -129,7 +156,7 @@ def _accept(graph: Graph, rows: Rows, row: int) -> None:
             ballots.accepted[i] = ballots.accepted[best]
         elif not ballots.whole_entities or entity_passes(ballots, entities, nodes, first, end, i, joined):
             sources = _clean_sources(graph, nodes[i], rows.nodes[row]) if rows.any_clean_source else 0
-            if not sources & taken_sources:
+            if not sources & taken_sources and not ((joined or rows.known[row]) and _is_barred(graph, rows, row, i)):
                 taken_sources |= sources
                 joined = ballots.accepted[i] = True
 
@@ -153,6 +180,9 @@ def _detach(graph: Graph, rows: Rows, row: int, seeds: Ints) -> int:
         if rows.ballots.accepted[i] and graph.entities[rows.candidates.values[i]] == graph.entities[node]:
             _link(graph, node, rows.candidates.values[i])
             rows.linked[i] = True
+    for ruling in range(0 if rows.deleted[row] else len(graph.rulings)):
+        if _is_pinned(graph, node, ruling):
+            _link(graph, node, graph.rulings[ruling, 1])
     if graph.first_end[node] >= 0:
         seeds[count] = node
         return count + 1
@@ -169,7 +199,7 @@ def apply_rows(graph: Graph, rows: Rows, start: int, detached: bool) -> tuple[in
     Returns the row reached, the seeds of those pieces, and the moves that merges caused: row, node, old entity and
     new entity, flattened. To go on after a pause, pass that row with `detached` set.
     """
-    seeds = np.empty(len(graph.entities), np.int64)
+    seeds = np.empty(len(graph.targets) + 1, np.int64)
     accepted = rows.ballots.accepted
     moves = [0 for _ in range(0)]
     for row in range(start, len(rows.nodes)):

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,7 +11,7 @@ import numpy as np
 from matcher.compiled import Ints
 from matcher.memory_tables import BlockTable, Shelf, grown
 from matcher.ragged import Ragged
-from matcher.store import Changes, Records, State, Store
+from matcher.store import OUTBOX_PAGE, Changes, Records, State, Store
 
 
 class MemoryStore(Store):
@@ -28,7 +28,8 @@ class MemoryStore(Store):
         self._bodies = Shelf(np.uint8)
         self._blocks = BlockTable()
         self._links = Shelf(np.int64)
-        self._outbox: defaultdict[str, dict[bytes, bytes]] = defaultdict(dict)
+        self._notes: dict[bytes, bytes] = {}
+        self._outbox: defaultdict[str, OrderedDict[bytes, bytes]] = defaultdict(OrderedDict)
         self._receipts = itertools.count()
 
     @contextmanager
@@ -46,6 +47,10 @@ class MemoryStore(Store):
         self._blocks.write(changes.block_keys, changes.blocks)
         self._links.clear(changes.cleared_entities)
         self._links.append(changes.linked_entities, changes.links)
+        for key, note in changes.notes.items():
+            self._notes[key] = note
+            if not note:
+                del self._notes[key]
         for destination, message in changes.outbox.items():
             self._outbox[destination][b"%d" % next(self._receipts)] = message
         if changes.profile is not None:
@@ -74,9 +79,12 @@ class MemoryStore(Store):
         with self._lock:
             return self._links.read(entities)
 
+    def read_notes(self, keys: Sequence[bytes]) -> list[bytes]:
+        return [self._notes.get(key, b"") for key in keys]
+
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:
         with self._lock:
-            return dict(self._outbox[destination])
+            return dict(itertools.islice(self._outbox[destination].items(), OUTBOX_PAGE))
 
     def acknowledge(self, destination: str, receipts: Sequence[bytes]) -> None:
         with self._lock:

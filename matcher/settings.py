@@ -1,6 +1,7 @@
 """The engine's settings. The command line derives its flags, variables and file keys from these fields."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
@@ -10,6 +11,8 @@ from matcher.kinds import KINDS
 from matcher.measures import MEASURES
 
 MAX_CLEAN_SOURCES = 63  # each has a bit of one integer
+SHARED = ("weighting", "scope_field", "version_field")  # by all writers of a store
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 T = TypeVar("T")
 
@@ -29,6 +32,8 @@ class Settings:
     threshold: float | None = setting(None, "Score from which records are duplicates. Default: 0.5; paper: 0.7.", "X")
     word_threshold: float = setting(0.75, "Positional score from which two words match.", "X")
     id_field: str | None = setting(None, "Field that holds a record's id. Default: id, in any letter case.")
+    version_field: str | None = setting(None, "Field with a rising number or time, so that a late old version loses.")
+    retention: str | None = setting(None, "Delete records this long after their last change, such as 30d.", "AGE")
     ignore_field: Sequence[str] = setting((), "Field to leave out, with all that is nested in it. May be repeated.")
     scope_field: str | None = setting(None, "Field, such as a tenant, in which records must be equal to match.")
     clean_source: Sequence[str] = setting((), "Source that holds no duplicates of its own. May be repeated.")
@@ -49,15 +54,28 @@ class Settings:
                 raise InvalidSetting(f"{name} takes a list of names, such as [{value!r}]")
         if len(self.clean_source) > MAX_CLEAN_SOURCES:
             raise InvalidSetting(f"clean_source takes at most {MAX_CLEAN_SOURCES} sources")
-        self._check_scope()
+        if self.retention is not None and not re.fullmatch(r"[1-9][0-9]{0,8}[smhdw]", str(self.retention)):
+            raise InvalidSetting(f"retention is a number and s, m, h, d or w, such as 30d, not {self.retention!r}")
+        for name in ("scope_field", "version_field"):
+            self._check_role(name)
+        if self.scope_field is not None and self.scope_field == self.version_field:
+            raise InvalidSetting("scope_field and version_field must differ")
         self._check_pins()
 
-    def _check_scope(self) -> None:
-        if self.scope_field is None:
+    @property
+    def shared(self) -> dict[str, str | None]:
+        return {name: getattr(self, name) for name in SHARED}
+
+    @property
+    def retention_seconds(self) -> float:
+        return int(self.retention[:-1]) * _SECONDS[self.retention[-1]] if self.retention else math.inf
+
+    def _check_role(self, role: str) -> None:
+        if (path := getattr(self, role)) is None:
             return
-        is_id = self.scope_field == self.id_field if self.id_field else self.scope_field.lower() == "id"
-        if is_id or any(f"{self.scope_field}.".startswith(f"{name}.") for name in self.ignore_field):
-            raise InvalidSetting(f"scope_field {self.scope_field!r} cannot be the id or an ignored field")
+        is_id = path == self.id_field if self.id_field else path.lower() == "id"
+        if is_id or any(f"{path}.".startswith(f"{name}.") for name in self.ignore_field):
+            raise InvalidSetting(f"{role} {path!r} cannot be the id or an ignored field")
 
     def _check_pins(self) -> None:
         for name in ("field_kind", "field_measure", "field_weight"):

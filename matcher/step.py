@@ -7,6 +7,7 @@ import numpy as np
 from matcher.arrivals import Arrivals, Versions
 from matcher.blocking import ENTERING, LEAVING, Postings, find_and_post
 from matcher.compiled import Flags, Floats, Ints
+from matcher.decisions import APART, Decisions
 from matcher.entities import Election, resolve
 from matcher.graph import NO_ENTITY
 from matcher.judge import Judge
@@ -19,7 +20,9 @@ from matcher.verdicts import Ballots
 class Step:
     """Reads the store, within a turn, and writes nothing. All rows are scored by the one model in `state`."""
 
-    def __init__(self, store: Store, state: State, judge: Judge, arrivals: Arrivals) -> None:
+    expiring = False  # its deletions are for age
+
+    def __init__(self, store: Store, state: State, judge: Judge, decisions: Decisions, arrivals: Arrivals) -> None:
         self.state, self.judge, self.arrivals = state, judge, arrivals
         self.versions = Versions(store, arrivals)
         weighting, count = judge.weighting, len(arrivals.numbers)
@@ -28,7 +31,8 @@ class Step:
         rows = found.owners
         # `compared` holds the versions that were scored; pair i is of row `rows[i]` and `other[i]` among them.
         self.compared, self.other, self.scored = self._compare(arrivals.numbers[rows], found.values, rows)
-        self.scores = judge.among_rivals(self.scored.scores, rows, found.values, both_sides=False)
+        scores = decisions.overruled(self.scored.scores, arrivals.numbers[rows], found.values, APART, 0)
+        self.scores = judge.among_rivals(scores, rows, found.values, both_sides=False)
 
         # Only rows with a possible match need a verdict. Of equal scores, the oldest record's comes first.
         hopeful = np.zeros(count, np.bool_)
@@ -43,7 +47,7 @@ class Step:
             scores, agreements, accepted, float(weighting.arrival_threshold(state.model)), weighting.whole_entities
         )
         clean_sources = self._clean_sources if judge.rules.any_clean_source else None
-        election = Election(candidates, entities, ballots, self._matches, clean_sources)
+        election = Election(candidates, entities, ballots, self._matches, clean_sources, decisions)
         self.resolution = resolve(store, state, arrivals, election)
 
         self.best = np.full(count, -1)  # each row's best accepted pair, or else its best possible one, or else -1
@@ -95,6 +99,19 @@ class Step:
     @property
     def possible(self) -> Flags:
         return (self.best >= 0) & ~self.duplicate
+
+    def tally(self) -> dict[str, int]:
+        arrivals = self.arrivals
+        deleted, known = int(arrivals.deleted.sum()), int(arrivals.known.sum())
+        return {
+            "duplicates": int(self.duplicate.sum()),
+            "possible": int(self.possible.sum()),
+            "added": len(arrivals.numbers) - known,
+            "replaced": known - deleted,
+            "expired" if self.expiring else "deleted": deleted,
+            "unchanged": arrivals.rows_used - len(arrivals.numbers),
+            "moved": len(self.resolution.moves.rows),
+        }
 
     def changes(self) -> Changes:
         arrivals, resolution, state = self.arrivals, self.resolution, self.state

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +14,17 @@ from matcher.model import Model
 from matcher.ragged import Ragged
 
 KEY_BITS = 40  # block keys, and the entries of blocks, are below 2**KEY_BITS
+OUTBOX_PAGE = 16  # messages
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A queue of the outbox, and the events that it takes."""
+
+    name: str
+    emit_new: bool = False
+    emit_values: bool = False
+    most_bytes: int | None = None  # of one event
 
 
 @dataclass(frozen=True)
@@ -28,10 +39,15 @@ class State:
     records: int = 0
     entities: int = 0
     names: int = 0
+    names_digest: str = ""
+    decisions_digest: str = ""
+    sources: list[str] = field(default_factory=list)
+    dated: bool = False  # a writer has had a retention, so every step since notes its time
     model: Model = field(default_factory=Model)
     settings: dict[str, str | None] = field(default_factory=dict)  # those that all writers must share
-    destinations: list[str] = field(default_factory=list)  # of the outbox, that every later event must reach too
+    destinations: dict[str, Destination] = field(default_factory=dict)  # for any writer's events, by who asked
     offsets: dict[str, int] = field(default_factory=dict)  # where each input partition goes on
+    published: dict[str, int] = field(default_factory=dict)  # where later events can begin, in each output partition
 
     def to_bytes(self) -> bytes:
         return orjson.dumps(self)
@@ -39,7 +55,8 @@ class State:
     @classmethod
     def from_bytes(cls, data: bytes) -> "State":
         fields = orjson.loads(data)
-        return cls(**fields | {"model": Model(**fields["model"])})
+        destinations = {asker: Destination(**destination) for asker, destination in fields["destinations"].items()}
+        return cls(**fields | {"model": Model(**fields["model"]), "destinations": destinations})
 
 
 class Records(NamedTuple):
@@ -79,6 +96,7 @@ class Changes:
     cleared_entities: Ints = field(default_factory=_no_ints)  # lose their links, before the next are appended
     linked_entities: Ints = field(default_factory=_no_ints)
     links: Ragged = field(default_factory=Ragged.empty)  # pairs of record numbers, flattened
+    notes: dict[bytes, bytes] = field(default_factory=dict)  # each replaces what was there; an empty one erases it
     profile: bytes | None = None  # replaces the one stored
     outbox: dict[str, bytes] = field(default_factory=dict)  # a message for each destination
 
@@ -91,10 +109,15 @@ class Store(ABC):
     """
 
     persistent = True  # outlives the process
+    incarnation = ""  # as of the last turn. When it changes, the store may have lost its latest commits.
 
     @abstractmethod
     def turn(self) -> AbstractContextManager[State]:
         """Wait for other writers, then give the current state. A turn holds at most one commit, as its last call."""
+
+    def delivering(self, destination: str) -> AbstractContextManager[None]:
+        """Wait for others who deliver from this queue of the outbox, so that its messages seldom go out twice."""
+        return nullcontext()
 
     @abstractmethod
     def commit(self, changes: Changes) -> None:
@@ -124,6 +147,10 @@ class Store(ABC):
     @abstractmethod
     def read_links(self, entities: Ints) -> Ragged:
         """Each entity's links; none for an entity of one record."""
+
+    @abstractmethod
+    def read_notes(self, keys: Sequence[bytes]) -> list[bytes]:
+        """Empty for an unknown key."""
 
     @abstractmethod
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:

@@ -21,8 +21,8 @@ class Ballots(NamedTuple):
 
 @inner
 def linkage(best: float, mean: float, smaller_size: int, threshold: float) -> float:
-    """The score of two groups, from those of their pairs. An exact copy decides alone."""
-    if best == 1:
+    """The score of two groups, from those of their pairs. An exact copy, or a person's link, decides alone."""
+    if best >= 1:
         return best
     if mean < (threshold + _GROUP_MARGIN * (1 - threshold)) * (1 - 1 / smaller_size):
         return 0.0

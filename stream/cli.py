@@ -1,26 +1,45 @@
 """The `dupstream` command. Each command imports its own machinery, so that `--help` answers at once."""
 
-import logging
-import os
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from matcher.errors import DupstreamError
 from matcher.settings import Settings
-from stream.options import ENGINE, options
+from stream.logs import start_logging
+from stream.options import ENGINE, KAFKA, options
 
 if TYPE_CHECKING:
     from matcher.store import Store
+    from stream.kafka_client import Kafka
 
 _files = click.argument(
     "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
 
 
+_own_source = click.option(
+    "--source", metavar="NAME", envvar="DUPSTREAM_SOURCE", help="The source of the ids, if several have the same id."
+)
+
+
 def _take_settings(given: dict[str, Any]) -> Settings:
     return Settings(**{name: given.pop(name) for name in ENGINE})
+
+
+def _take_kafka(given: dict[str, Any]) -> "Kafka":
+    from stream.kafka_client import Kafka
+
+    return Kafka(given.pop("brokers"), **{name.removeprefix("kafka_"): given.pop(name) for name in KAFKA})
+
+
+def _open_stored(given: dict[str, Any]) -> tuple["Store", Settings, str | None]:
+    """The store, the settings with the store's own for those that all writers share, and where events go."""
+    store = _open_redis(given["store"], given["namespace"])
+    shared: dict[str, Any] = store.read_state().settings
+    return store, replace(_take_settings(given), **shared), given["events"]
 
 
 def _open_store(url: str | None, namespace: str) -> "Store":
@@ -70,7 +89,7 @@ def run(files: tuple[str, ...], store: str | None, namespace: str, **given: Any)
 @cli.command()
 @options(
     *("topic", "events_topic", "dead_letter_topic", "group", "namespace", "source", "id_from_key", "emit_new"),
-    *("exit_at_end", *ENGINE),
+    *("exit_at_end", "group_timeout", *KAFKA, *ENGINE),
     required=("brokers", "store"),
 )
 def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
@@ -79,7 +98,7 @@ def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
     All state is in Redis, offsets included, so a worker can be stopped and started at any time. Missing topics are
     created.
     """
-    settings, topic = _take_settings(given), given["topic"]
+    settings, kafka, topic = _take_settings(given), _take_kafka(given), given["topic"]
     opened = _open_redis(store, namespace)
     from matcher.engine import Engine
     from stream.intake import Route
@@ -87,26 +106,32 @@ def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
 
     derived = {"dead_letter_topic": f"{topic}-dead-letters", "group": f"dupstream-{namespace}-{topic}", "source": topic}
     given |= {name: given[name] or default for name, default in derived.items()}
-    run_worker(Engine(opened, settings), Route(**given), exit_at_end)
+    run_worker(
+        Engine(opened, settings),
+        Route(kafka=kafka, namespace=namespace, emit_values=settings.emit_values, **given),
+        exit_at_end,
+    )
 
 
 @cli.command()
 @_files
-@options("topic", "id_field", "encoding", required=("brokers",))
+@options("topic", "id_field", "encoding", *KAFKA, required=("brokers",))
 def feed(files: tuple[str, ...], **given: Any) -> None:
     """Send the records of files to Kafka, one JSON object a message."""
     from stream.kafka_tools import feed_files
 
-    feed_files(files, **given)
+    kafka = _take_kafka(given)
+    feed_files(files, kafka, **given)
 
 
 @cli.command()
-@options("events_topic", "from_now", "exit_at_end", required=("brokers",))
+@options("events_topic", "from_now", "exit_at_end", *KAFKA, required=("brokers",))
 def tail(events_topic: str, **given: Any) -> None:
     """Print the events topic from its beginning, and follow it."""
     from stream.kafka_tools import tail_events
 
-    tail_events(topic=events_topic, **given)
+    kafka = _take_kafka(given)
+    tail_events(kafka, events_topic, **given)
 
 
 @cli.command()
@@ -126,9 +151,42 @@ def rescore(store: str, namespace: str, events: str | None, **given: Any) -> Non
     Prints a moved event for each record that changes entity. Workers wait meanwhile, and then publish the same events
     to their topics.
     """
-    from stream.run import rescore_store
+    from stream.run import change_store
 
-    rescore_store(_open_redis(store, namespace), _take_settings(given), events)
+    change_store(_open_redis(store, namespace), _take_settings(given), events, lambda engine, end: engine.rescore(end))
+
+
+@cli.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@_own_source
+@options("namespace", "events", *ENGINE, required=("store",))
+def delete(ids: tuple[str, ...], source: str | None, **given: Any) -> None:
+    """Erase records from the store, and repair their entities.
+
+    Prints the events, and workers publish them too. Exits 1, after deleting the rest, if an id is not in the store.
+    """
+    from stream.run import delete_records
+
+    delete_records(*_open_stored(given), [(source, record_id) for record_id in ids])
+
+
+def _decision_command(name: str, description: str) -> None:
+    @cli.command(name, help=f"{description}\n\nPrints the events, and workers publish them too.")
+    @click.argument("a", metavar="ID")
+    @click.argument("b", metavar="OTHER_ID")
+    @_own_source
+    @click.option("--other-source", metavar="NAME", help="The source of OTHER_ID, if it is another.")
+    @options("namespace", "events", *ENGINE, required=("store",))
+    def decide(a: str, b: str, source: str | None, other_source: str | None, **given: Any) -> None:
+        from matcher.decisions import APART, TOGETHER
+        from stream.run import change_store
+
+        decision = (source, a), (other_source or source, b), TOGETHER if name == "link" else APART
+        change_store(*_open_stored(given), lambda engine, finish: engine.decide(*decision, finish))
+
+
+_decision_command("link", "Keep two records in one entity, whatever they score.")
+_decision_command("unlink", "Keep two records in different entities, whatever they score.")
 
 
 @cli.command()
@@ -146,8 +204,7 @@ def evaluate(clusters: str, truth: str, as_json: bool) -> None:
 
 
 def main() -> None:
-    # Libraries log each failed attempt; the failure that counts reaches the user as one line.
-    logging.basicConfig(level=os.environ.get("DUPSTREAM_LOG_LEVEL", "CRITICAL").upper())
+    start_logging()
     try:
         cli()
     except (DupstreamError, OSError) as error:

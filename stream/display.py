@@ -95,8 +95,10 @@ def _headline(event: dict[str, Any]) -> str:
     if "duplicate_of" in event:
         elsewhere = f" in {event['duplicate_of_source']}" if event["duplicate_of_source"] != event["source"] else ""
         line += f" matches {event['duplicate_of']}{elsewhere}, score {event['score']:.2f}"
-    elif "cause" in event:
-        line += f" was in {event['previous_entity_id']}, cause: {event['cause']}"
+    if "previous_entity_id" in event:
+        line += f" was in {event['previous_entity_id']}"
+    if "cause" in event:
+        line += f", cause: {event['cause']}"
     return printable(line)
 
 

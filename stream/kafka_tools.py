@@ -1,59 +1,30 @@
-"""Topic creation, `dupstream feed` and `dupstream tail`, on kafka-python."""
+"""`dupstream feed` and `dupstream tail`, on kafka-python."""
 
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import islice
-from typing import Any
 
 import orjson
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, TopicAlreadyExistsError, UnknownTopicOrPartitionError
+from kafka import KafkaConsumer, KafkaProducer
 
 from matcher.batch import FULL_ROWS, id_name
 from matcher.errors import DupstreamError, InvalidRecord
 from stream.display import EventView, notice, progress
 from stream.files import InputFile, Reading
+from stream.kafka_client import Kafka
 from stream.messages import MAX_MESSAGE_BYTES, dump_json
 
-_CONNECT_TIMEOUT_MS = 8_000
 
-
-@contextmanager
-def kafka_errors(brokers: str) -> Iterator[None]:
-    try:
-        yield
-    except KafkaError as error:
-        raise DupstreamError(f"Kafka at {brokers} failed: {error}") from error
-
-
-def _connect(client: Any, brokers: str, **options: Any) -> Any:
-    try:
-        return client(bootstrap_servers=brokers.split(","), bootstrap_timeout_ms=_CONNECT_TIMEOUT_MS, **options)
-    except (KafkaError, ValueError) as error:
-        raise DupstreamError(f"cannot reach Kafka at {brokers}: {error}") from error
-
-
-def ensure_topics(brokers: str, topics: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """Describe the topics, first creating any that is missing. It gets one partition, which keeps records in order."""
-    with kafka_errors(brokers), closing(_connect(KafkaAdminClient, brokers)) as admin:
-        for topic in admin.describe_topics(list(topics)):
-            if topic["error_code"] == UnknownTopicOrPartitionError.errno:
-                with suppress(TopicAlreadyExistsError):
-                    admin.create_topics({topic["name"]: {"num_partitions": 1}})
-        admin.wait_for_topics(list(topics))
-        return {topic["name"]: topic for topic in admin.describe_topics(list(topics))}
-
-
-def feed_files(paths: Sequence[str], brokers: str, topic: str, id_field: str | None, encoding: str) -> None:
+def feed_files(paths: Sequence[str], kafka: Kafka, topic: str, id_field: str | None, encoding: str) -> None:
     """Returns once the brokers have acknowledged every record."""
     started = time.monotonic()
     reading = Reading(encoding, notice)
     files = [InputFile(path, reading) for path in paths]
-    ensure_topics(brokers, [topic])
-    producer = _connect(KafkaProducer, brokers, batch_size=256 << 10, linger_ms=20)
-    with kafka_errors(brokers), closing(producer):
+    kafka.ensure_topics([topic])
+    producer = kafka.connect(KafkaProducer, batch_size=256 << 10, linger_ms=20)
+    with kafka.errors(), closing(producer):
         for file in files:
             messages = _messages(file, id_field)
             with progress(file.size) as advance:
@@ -83,13 +54,12 @@ def _messages(file: InputFile, id_field: str | None) -> Iterator[tuple[bytes | N
             file.reject(place, error)
 
 
-def tail_events(brokers: str, topic: str, from_now: bool, exit_at_end: bool) -> None:
-    described = ensure_topics(brokers, [topic])[topic]
-    partitions = [TopicPartition(topic, partition["partition_index"]) for partition in described["partitions"]]
+def tail_events(kafka: Kafka, topic: str, from_now: bool, exit_at_end: bool) -> None:
+    partitions = kafka.ensure_topics([topic])[0].partitions
     reset = "latest" if from_now else "earliest"
-    consumer = _connect(KafkaConsumer, brokers, auto_offset_reset=reset, max_poll_records=FULL_ROWS)
+    consumer = kafka.connect(KafkaConsumer, auto_offset_reset=reset, max_poll_records=FULL_ROWS)
     view = EventView() if sys.stdout.isatty() else None
-    with kafka_errors(brokers), closing(consumer), suppress(KeyboardInterrupt):
+    with kafka.errors(), closing(consumer), suppress(KeyboardInterrupt):
         consumer.assign(partitions)
         ends = consumer.end_offsets(partitions)
         while not (exit_at_end and all(consumer.position(partition) >= end for partition, end in ends.items())):

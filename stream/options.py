@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import click
 
 from matcher.settings import Settings
+from stream.logs import keep_secret
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,24 +50,60 @@ def _codec(_context: click.Context, _option: click.Parameter, name: str) -> str:
         raise click.BadParameter(f"{name!r} is not a text encoding") from None
 
 
+def _secret(_context: click.Context, _option: click.Parameter, password: str | None) -> str | None:
+    if password:
+        keep_secret(password)
+    return password
+
+
+def _pem(description: str) -> dict[str, Any]:
+    return {"type": click.Path(exists=True, dir_okay=False), "help": description}
+
+
 ENGINE = tuple(field.name for field in fields(Settings))
 OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for field in fields(Settings)} | {
     "source": {"metavar": "NAME", "help": "The source that ids belong to. Default: the file's name, or the topic."},
     "emit_new": {"is_flag": True, "help": "Also emit an event for each record that is not a duplicate."},
-    "store": {"metavar": "URL", "help": "Redis that holds the state, such as redis://localhost:6379."},
+    "store": {"metavar": "URL", "show_default": False, "help": "Redis for the state: redis://localhost:6379."},
     "namespace": {"default": "default", "metavar": "NAME", "help": "Keeps this data apart from others in one Redis."},
     "clusters": {"metavar": "FILE", "help": "Write every record's id and entity_id here, as CSV."},
     "events": {"metavar": "FILE", "help": "Write events here, as JSON Lines."},
     "encoding": {"default": "utf-8", "metavar": "NAME", "callback": _codec, "help": "Encoding of the input files."},
     "brokers": {"metavar": "HOST:PORT", "help": "Kafka brokers, separated by commas."},
+    "kafka_security": {
+        "type": click.Choice(["PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT"], case_sensitive=False),
+        "help": "Default: SASL_SSL with a user, SSL with a CA or a certificate, and otherwise PLAINTEXT.",
+    },
+    "kafka_user": {"metavar": "NAME", "help": "SASL user."},
+    "kafka_password": {
+        "metavar": "SECRET",
+        "show_default": False,
+        "callback": _secret,
+        "help": "Better given as DUPSTREAM_KAFKA_PASSWORD.",
+    },
+    "kafka_mechanism": {
+        "type": click.Choice(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], case_sensitive=False),
+        "default": "PLAIN",
+        "help": "SASL mechanism.",
+    },
+    "kafka_ca": _pem("Certificates to trust the brokers by. Default: the system's."),
+    "kafka_cert": _pem("This client's certificate, for mutual TLS."),
+    "kafka_key": _pem("Its private key, if that is in a file of its own."),
     "topic": {"default": "records", "metavar": "NAME", "help": "Topic of records, one JSON object a message."},
     "events_topic": {"default": "duplicates", "metavar": "NAME", "help": "Topic of events."},
     "dead_letter_topic": {"metavar": "NAME", "help": "Topic of unreadable messages. Default: TOPIC-dead-letters."},
     "group": {"metavar": "NAME", "help": "Kafka consumer group. Default: dupstream-NAMESPACE-TOPIC."},
+    "group_timeout": {
+        "default": 10,
+        "type": click.IntRange(1, 300),
+        "metavar": "SEC",
+        "help": "How long a silent worker keeps its partitions.",
+    },
     "id_from_key": {"is_flag": True, "help": "Take each record's id from its Kafka key; a tombstone then deletes."},
     "exit_at_end": {"is_flag": True, "help": "Stop once the messages that are in the topic now have been read."},
     "from_now": {"is_flag": True, "help": "Skip the events that are in the topic already."},
 }
+KAFKA = tuple(name for name in OPTIONS if name.startswith("kafka_"))
 
 
 def _load_config(context: click.Context, _option: click.Parameter, path: Path | None) -> None:

@@ -4,61 +4,62 @@ It has its own consumer, because a Faust stream acknowledges records whether or 
 """
 
 import asyncio
+import threading
 import time
-from collections.abc import Awaitable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-import orjson
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError, OffsetOutOfRangeError
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import (
+    CommitFailedError,
+    IllegalStateError,
+    KafkaError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+)
 
 from matcher.batch import FULL_ROWS
 from matcher.engine import Engine
 from matcher.errors import DupstreamError
 from stream.display import notice
-from stream.intake import Intake, Message, Overtaken, Route
-from stream.messages import MAX_MESSAGE_BYTES
-from stream.outbox import pending
+from stream.intake import Intake, Message, Overtaken, Route, StartOver
+from stream.kafka_client import describe
+from stream.publisher import Publisher
+from stream.recovery import correct, recover
 
 _POLL_MS = 200
-_OUTBOX_CHECK_SEC = 5  # for events that a worker committed just before it died
+_CHORES_SEC = 1
 _REPORT_SEC = 60
+_COURTESY_SEC = 3  # for calls that nothing depends on: leaving the group, and Kafka's own offsets
 
 
 class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Build it in a running event loop."""
+    """Runs once. The lock keeps a rebalance from taking its partitions in the middle of a batch."""
 
-    def __init__(self, engine: Engine, route: Route, topic_id: str, exit_at_end: bool) -> None:
-        self._engine, self._route, self._exit_at_end = engine, route, exit_at_end
-        self._intake = Intake(engine, route, topic_id)
-        self._consumer = AIOKafkaConsumer(
-            bootstrap_servers=route.brokers,
-            group_id=route.group,
-            enable_auto_commit=False,
-            auto_offset_reset="none",
-            isolation_level="read_committed",
-        )
-        self._producer = AIOKafkaProducer(
-            bootstrap_servers=route.brokers, enable_idempotence=True, max_batch_size=256 << 10
-        )
+    def __init__(self, engine: Engine, route: Route, exit_at_end: bool, stopping: threading.Event) -> None:
+        self._engine, self._route, self._exit_at_end, self._stopping = engine, route, exit_at_end, stopping
         self._busy = asyncio.Lock()
         self._ends: dict[TopicPartition, int] | None = None  # of the assigned partitions, when they were assigned
         self._failure: Exception | None = None
-        self.stopping = False
+        self.has_worked = False  # it has stored a batch, or found that there was none
 
     async def run(self) -> None:
         """Returns after the batch in hand once `stopping` is set. Any failure ends it, with that batch uncommitted."""
-        try:
-            await self._producer.start()
-            self._consumer.subscribe([self._route.topic], listener=self)
-            await self._consumer.start()
-            await self._loop()
-        except KafkaError as error:
-            raise DupstreamError(f"Kafka at {self._route.brokers} failed: {error}") from error
-        finally:
-            await self._consumer.stop()
-            await self._producer.stop()
+        route = self._route
+        with route.kafka.errors():
+            async with AsyncExitStack() as stack:
+                self._admin = await asyncio.to_thread(route.kafka.admin)
+                stack.callback(self._admin.close)
+                self._topics = await asyncio.to_thread(describe, self._admin, [route.topic, route.events_topic])
+                incarnation = await asyncio.to_thread(recover, self._engine, route, *self._topics)
+                self._intake = Intake(self._engine, route, self._topics[0], incarnation)
+                self._publisher, self._consumer = Publisher(route), _consumer(route)
+                self._consumer.subscribe([route.topic], listener=self)
+                for client in (self._publisher.producer, self._consumer):
+                    stack.push_async_callback(_courtesy, client.stop)
+                    await client.start()
+                await self._loop()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         async with self._busy:
@@ -66,29 +67,35 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         try:
-            await self._seek(list(assigned))
+            self._hold()
+            async with self._busy:
+                await self._seek()
             notice(f"reading {self._route.topic}, partitions {sorted(partition.partition for partition in assigned)}")
         except Exception as error:  # aiokafka would only log it, and go on from Kafka's offsets
             self._failure = error
 
     async def _loop(self) -> None:
-        published_at, reported_at = float("-inf"), time.monotonic()
-        while not self.stopping:
+        chores_at, reported_at = float("-inf"), time.monotonic()
+        while not self._stopping.is_set():
             try:
                 polled = await self._poll()
                 async with self._busy:
-                    if polled:
+                    if polled and self._ends is not None:
                         await self._take(polled)
-                    if polled or time.monotonic() - published_at > _OUTBOX_CHECK_SEC:
-                        await self._publish()
-                        published_at = time.monotonic()
-                    if self._exit_at_end and await self._at_end():
+                    at_end = self._exit_at_end and await self._at_end()
+                    if at_end or time.monotonic() - chores_at > _CHORES_SEC:
+                        await self._do_chores()
+                        chores_at = time.monotonic()
+                        self.has_worked |= not polled and self._ends is not None and await self._at_end()
+                    if at_end:
                         return
-            except (Overtaken, OffsetOutOfRangeError):
+            except (Overtaken, OffsetOutOfRangeError, NoOffsetForPartitionError):
                 async with self._busy:
-                    await self._seek(list(self._consumer.assignment()))
+                    if self._ends is not None:  # or else a new assignment will seek
+                        self._hold()
+                        await self._seek()
             if time.monotonic() - reported_at > _REPORT_SEC:
-                notice(", ".join(f"{count:,} {name}" for name, count in self._engine.tally.items()))
+                notice(", ".join(f"{count:,} {name}" for name, count in self._engine.tally.items() if count) or "idle")
                 reported_at = time.monotonic()
 
     async def _poll(self) -> dict[TopicPartition, list[Message]]:
@@ -101,58 +108,85 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             if self._failure:
                 raise self._failure
 
-    async def _seek(self, partitions: list[TopicPartition]) -> None:
-        """Go to the store's offsets. Kafka's own are written for lag tools, and never read."""
-        self._consumer.pause(*partitions)
-        for partition in partitions:
+    def _hold(self) -> None:
+        """Fetch nothing until the next seek."""
+        self._ends = None
+        for partition in self._consumer.assignment():
+            self._consumer.pause(partition)
             self._consumer.seek(partition, 0)
+
+    async def _seek(self) -> None:
+        """Go to the store's offsets. Kafka's own are written for lag tools, and never read."""
+        partitions = list(self._consumer.assignment())
         stored = await asyncio.to_thread(self._intake.resume, [partition.partition for partition in partitions])
         firsts = await self._consumer.beginning_offsets(partitions) if partitions else {}
         ends = await self._consumer.end_offsets(partitions) if partitions else {}
+        await self._check_topics()
         for partition in partitions:
-            offset, first = stored[partition.partition], firsts[partition]
+            offset, first, end = stored[partition.partition], firsts[partition], ends[partition]
             where = f"{partition.topic} partition {partition.partition}"
-            if offset is not None and offset > ends[partition]:
-                raise DupstreamError(f"{where} ends at offset {ends[partition]}, but the store has read to {offset}")
-            if offset is not None and offset < first:
+            if offset > end:
+                raise DupstreamError(f"{where} ends at offset {end}, but the store has read to {offset}")
+            if 0 < offset < first:
                 notice(f"{where}: Kafka deleted offsets {offset} to {first - 1} before they were read")
-            self._consumer.seek(partition, max(offset or 0, first))
+            self._consumer.seek(partition, max(offset, first))
         self._consumer.resume(*partitions)
         self._ends = ends
 
+    async def _positions(self) -> dict[int, int]:
+        return {partition.partition: await self._consumer.position(partition) for partition in self._ends or ()}
+
     async def _at_end(self) -> bool:
-        if self._ends is None:
-            return False
-        return all([await self._consumer.position(partition) >= end for partition, end in self._ends.items()])
+        positions = await self._positions()
+        return self._ends is not None and all(positions[each.partition] >= end for each, end in self._ends.items())
 
     async def _take(self, polled: dict[TopicPartition, list[Message]]) -> None:
         messages = [message for messages in polled.values() for message in messages]
         batch, rejected = await asyncio.to_thread(self._intake.read, messages)
-        await _delivered([await self._dead_letter(message, reason) for message, reason in rejected])
+        await self._publisher.dead_letter(rejected)
         await asyncio.to_thread(self._intake.commit, messages, batch)
         self._engine.tally["rejected"] += len(rejected)
-        with suppress(CommitFailedError, IllegalStateError):  # the partitions have gone to another worker
-            await self._consumer.commit({partition: messages[-1].offset + 1 for partition, messages in polled.items()})
+        await self._publish()
+        await self._commit_offsets({each.partition: messages[-1].offset + 1 for each, messages in polled.items()})
+        self.has_worked = True
 
-    async def _dead_letter(self, message: Message, reason: str) -> Any:
-        key, value, headers = message.key, message.value, list(message.headers)
-        size = len(key or b"") + len(value or b"") + sum(len(name) + len(data or b"") for name, data in headers)
-        if size > MAX_MESSAGE_BYTES:
-            key, value, headers, reason = None, b"", [], f"{reason}; too long to copy, so read it at its offset"
-        origin = {"reason": reason, "topic": message.topic, "partition": message.partition, "offset": message.offset}
-        headers += [(f"dupstream-{name}", str(fact).encode()) for name, fact in origin.items()]
-        value = b"" if key is None and value is None else value  # aiokafka sends no message that has neither
-        return await self._producer.send(self._route.dead_letter_topic, value, key, headers=headers)
+    async def _do_chores(self) -> None:
+        """Among them, to publish the events of other writers, and of a worker that died just after its commit."""
+        await self._check_topics()
+        await asyncio.to_thread(self._intake.look_after_store)
+        await self._commit_offsets(await asyncio.to_thread(self._intake.pass_over, await self._positions()))
+        await asyncio.to_thread(correct, self._engine, self._route, self._topics[0])
+        await self._publish()
+
+    async def _check_topics(self) -> None:
+        topics = await asyncio.to_thread(describe, self._admin, [topic.name for topic in self._topics])
+        for now, before in zip(topics, self._topics, strict=True):
+            if now != before:
+                raise StartOver(f"the topic {now.name} {'has grown' if now.id == before.id else 'was made again'}")
 
     async def _publish(self) -> None:
-        outbox = pending(self._engine.store, self._route.destination)
-        send, topic = self._producer.send, self._route.events_topic
-        while lines := await asyncio.to_thread(next, outbox, b""):
-            keyed = [(line, orjson.loads(line)["record_id"].encode()) for line in lines.splitlines()]
-            await _delivered([await send(topic, line, key) for line, key in keyed])
+        self._intake.published |= await self._publisher.publish(self._engine.store, self._topics[1])
+
+    async def _commit_offsets(self, offsets: Mapping[int, int]) -> None:
+        if offsets:
+            by_partition = {TopicPartition(self._route.topic, partition): at for partition, at in offsets.items()}
+            with suppress(CommitFailedError, IllegalStateError, TimeoutError):  # the group is being rebalanced
+                await asyncio.wait_for(self._consumer.commit(by_partition), _COURTESY_SEC)
 
 
-async def _delivered(sends: Sequence[Awaitable[Any]]) -> None:
-    """A send only queues its message. Its failure shows here."""
-    for send in sends:
-        await send
+def _consumer(route: Route) -> AIOKafkaConsumer:
+    return AIOKafkaConsumer(
+        group_id=route.group,
+        enable_auto_commit=False,
+        auto_offset_reset="none",
+        isolation_level="read_committed",
+        session_timeout_ms=1000 * route.group_timeout,
+        rebalance_timeout_ms=60_000,  # for the others to finish their batches
+        heartbeat_interval_ms=min(1000, 1000 * route.group_timeout // 4),
+        **route.kafka.options,
+    )
+
+
+async def _courtesy(call: Callable[[], Awaitable[Any]]) -> None:
+    with suppress(TimeoutError, KafkaError):
+        await asyncio.wait_for(call(), _COURTESY_SEC)

@@ -1,51 +1,35 @@
-"""The store in Redis. docs/storage.md describes its keys and its protocol."""
+"""The store in Redis. docs/storage.md describes its keys."""
 
 import re
-import secrets
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
-from urllib.parse import urlsplit
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+from zlib import crc32
 
-import hiredis
 import numpy as np
 import orjson
-import redis
-from redis.backoff import NoBackoff
-from redis.client import Pipeline
-from redis.lock import Lock
-from redis.retry import Retry
+from numpy.typing import NDArray
 
 from matcher.compiled import Ints
-from matcher.errors import Conflict, InvalidSetting, StoreError
+from matcher.errors import InvalidSetting
 from matcher.ragged import Ragged, gather
-from matcher.store import KEY_BITS, Changes, Records, State, Store
+from matcher.store import KEY_BITS, OUTBOX_PAGE, Changes, Records, State, Store
+from stream.redis_client import Command, RedisClient
 from stream.redis_index import Index, Shape
+from stream.redis_shards import Head, Shards
 
-FORMAT = 1
-_LEASE_SEC = 2  # a killed writer holds up the others this long; a frozen one does no harm, as commits are compared
-_TIMEOUT_SEC = 30
-_OUTBOX_PAGE = 16
 _NUMBER_BYTES = KEY_BITS // 8
 _HEADER_BYTES = 2 * _NUMBER_BYTES  # a record's entity and arrival, before its body
 
-
-@dataclass(frozen=True)
-class _Head:
-    """What the last commit left. Its token is random, so no other commit, even after a restore, has the same."""
-
-    token: bytes | None
-    state: State
-    index: Index
+_Writes = defaultdict[str, list[Command]]  # by the prefix of their keys
 
 
-class _Packer:
-    """redis-py's own packer passes each argument through Python, which takes longer than Redis needs to serve it."""
-
-    def pack(self, command: str, *arguments: object) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]
+class _Turn(NamedTuple):
+    head: Head
+    blocks: Index
 
 
 class RedisStore(Store):
@@ -54,170 +38,135 @@ class RedisStore(Store):
     def __init__(self, url: str, namespace: str = "default") -> None:
         if not re.fullmatch(r"[A-Za-z0-9_.-]+", namespace):
             raise InvalidSetting(f"a namespace holds letters, digits, '_', '.' and '-' only, not {namespace!r}")
-        try:
-            parts = urlsplit(url)
-            self.address = parts.path if parts.scheme == "unix" else f"{parts.hostname}:{parts.port or 6379}"
-            # A retry would send a commit again after a timeout, when it may have been applied already.
-            self._redis: Any = redis.Redis.from_url(
-                url,
-                retry=Retry(NoBackoff(), 0),
-                socket_timeout=_TIMEOUT_SEC,
-                socket_connect_timeout=5,
-                command_packer=_Packer(),
-            )
-        except (ValueError, TypeError):
-            raise InvalidSetting("the store must be a URL such as redis://localhost:6379") from None
-        self._prefix = f"dupstream:{namespace}:"
+        self._client = RedisClient(url)
+        self._shards = Shards(self._client, namespace)
+        self._home = self._shards.home
         self._thread = threading.local()
-        self._refuse_eviction()
-        self._read_head()
+        self.incarnation = self._client.check_servers()
+        self._shards.read_head()
 
     @contextmanager
     def turn(self) -> Iterator[State]:
-        name = self._prefix + "turn"
-        lease = self._redis.lock(name, _LEASE_SEC, sleep=0.005, thread_local=False, raise_on_release_error=False)
-        with self._errors(), lease, _renewing(lease):
-            self._thread.head = head = self._read_head()
+        with self._client.lease(self._home + "turn"):
+            head = self._shards.settled_head()
+            self.incarnation = self._client.check_servers()
+            self._thread.turn = _Turn(head, self._index(head))
             try:
-                yield head.state
+                yield _state(head)
             finally:
-                self._thread.head = None
+                self._thread.turn = None
+
+    def delivering(self, destination: str) -> AbstractContextManager[None]:
+        return self._client.lease(f"{self._home}delivering:{destination}")
 
     def commit(self, changes: Changes) -> None:
-        head: _Head = self._thread.head
-        shape, bucket_numbers, buckets = head.index.rewritten(changes.block_keys, changes.blocks)
-        with self._errors(), self._redis.pipeline() as pipe:
-            pipe.watch(self._prefix + "head")
-            if pipe.hget(self._prefix + "head", "token") != head.token:
-                raise Conflict
-            pipe.multi()
-            if changes.names:
-                pipe.rpush(self._prefix + "names", *changes.names)
-            self._write_hash(pipe, "records", changes.record_numbers, _with_headers(changes.records))
-            self._write_hash(pipe, "index", bucket_numbers, buckets)
-            if len(changes.cleared_entities):
-                pipe.delete(*self._link_keys(changes.cleared_entities))
-            for key, links in zip(self._link_keys(changes.linked_entities), changes.links.to_bytes(), strict=True):
-                pipe.append(key, links)
-            if changes.profile is not None:
-                pipe.set(self._prefix + "profile", changes.profile)
-            for destination, message in changes.outbox.items():
-                pipe.xadd(self._outbox_key(destination), {"message": message})
-            fields = {"format": FORMAT, "token": secrets.token_hex(8), "state": changes.state.to_bytes()}
-            pipe.hset(self._prefix + "head", mapping=fields | {"index": orjson.dumps(tuple(shape))})
-            pipe.execute()
+        head, index = self._thread.turn
+        shape, buckets, entries = index.rewritten(changes.block_keys, changes.blocks)
+        writes: _Writes = defaultdict(list)
+        write = partial(_write_hash, writes, head.shards)
+        numbers, notes = changes.record_numbers, changes.notes
+        write("records", numbers, numbers, _with_headers(changes.records).to_bytes())
+        write("index", buckets, buckets, entries.to_bytes())
+        write("notes", _spread(list(notes)), np.array(list(notes), object), list(notes.values()))
+        for entity in changes.cleared_entities.tolist():
+            shard = head.shards[entity % len(head.shards)]
+            writes[shard].append(("DEL", f"{shard}links:{entity}"))
+        for entity, links in zip(changes.linked_entities.tolist(), changes.links.to_bytes(), strict=True):
+            shard = head.shards[entity % len(head.shards)]
+            writes[shard].append(("APPEND", f"{shard}links:{entity}", links))
+        if changes.names:
+            writes[self._home].append(("RPUSH", self._home + "names", *changes.names))
+        if changes.profile is not None:
+            writes[self._home].append(("SET", self._home + "profile", changes.profile))
+        for destination, message in changes.outbox.items():
+            writes[self._home].append(("XADD", self._outbox_key(destination), "*", "message", message))
+        self._shards.commit(head, {"state": changes.state.to_bytes(), "index": orjson.dumps(tuple(shape))}, writes)
 
     def read_state(self) -> State:
-        return self._read_head().state
+        return _state(self._shards.read_head())
 
     def read_names(self, start: int) -> list[str]:
-        return [name.decode() for name in self._read("LRANGE", self._prefix + "names", start, -1)]
+        return [name.decode() for name in self._read_at_home("LRANGE", self._home + "names", start, -1)]
 
     def read_profile(self) -> bytes:
-        return self._read("GET", self._prefix + "profile") or b""
+        return self._read_at_home("GET", self._home + "profile") or b""
 
     def read_records(self, numbers: Ints) -> Records:
         return _without_headers(Ragged.from_bytes(self._read_hash("records", numbers)))
 
     def read_blocks(self, keys: Ints) -> Ragged:
-        return (self._turn_head or self._read_head()).index.read(keys)
+        return (self._turn.blocks if self._turn else self._index(self._shards.read_head())).read(keys)
 
     def read_links(self, entities: Ints) -> Ragged:
-        found = self._read("MGET", *self._link_keys(entities)) if len(entities) else []
-        return Ragged.from_bytes([links or b"" for links in found], "<i8")
+        found = self._read(entities, entities, lambda shard, some: ("MGET", *(f"{shard}links:{one}" for one in some)))
+        return Ragged.from_bytes(found, "<i8")
+
+    def read_notes(self, keys: Sequence[bytes]) -> list[bytes]:
+        return self._read(_spread(keys), np.array(keys, object), lambda shard, some: ("HMGET", shard + "notes", *some))
 
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:
-        with self._errors():
-            messages = self._redis.xrange(self._outbox_key(destination), count=_OUTBOX_PAGE)
+        (messages,) = self._client.send(("XRANGE", self._outbox_key(destination), "-", "+", "COUNT", OUTBOX_PAGE))
         return {receipt: fields[b"message"] for receipt, fields in messages}
 
     def acknowledge(self, destination: str, receipts: Sequence[bytes]) -> None:
         if receipts:
-            with self._errors():
-                self._redis.xdel(self._outbox_key(destination), *receipts)
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.WatchError as error:
-            # redis-py also reports a connection lost while watching in this way, when the outcome is unknown.
-            if isinstance(error.__context__, redis.RedisError):
-                raise StoreError(f"lost Redis at {self.address}: {error.__context__}") from error
-            raise Conflict from None
-        except (redis.ConnectionError, redis.TimeoutError) as error:
-            raise StoreError(f"cannot reach Redis at {self.address}: {error}") from error
-        except redis.RedisError as error:
-            # A pipeline's error quotes the command, which holds records' values.
-            reason = str(error).rpartition("caused error: ")[2]
-            raise StoreError(f"Redis at {self.address} refused the work: {reason}") from None
-
-    def _refuse_eviction(self) -> None:
-        with self._errors():
-            memory = self._redis.info("memory")
-        if memory.get("maxmemory") and memory.get("maxmemory_policy", "").startswith("allkeys"):
-            raise StoreError(f"Redis at {self.address} may evict records: set its maxmemory-policy to noeviction")
+            self._client.send(("XDEL", self._outbox_key(destination), *receipts))
 
     @property
-    def _turn_head(self) -> _Head | None:
-        return getattr(self._thread, "head", None)
+    def _turn(self) -> _Turn | None:
+        return getattr(self._thread, "turn", None)
 
-    def _read_head(self) -> _Head:
-        with self._errors():
-            fields = self._redis.hgetall(self._prefix + "head")
-        if not fields:
-            return _Head(None, State(), Index(Shape(), self._read_buckets))
-        if (found := fields.get(b"format", b"?").decode()) != str(FORMAT):
-            raise StoreError(f"the store at {self.address} has format {found}, and this version reads format {FORMAT}")
-        index = Index(Shape(*orjson.loads(fields[b"index"])), self._read_buckets)
-        return _Head(fields[b"token"], State.from_bytes(fields[b"state"]), index)
+    def _index(self, head: Head) -> Index:
+        return Index(Shape(*orjson.loads(head.fields.get(b"index", b"[]"))), partial(self._read_hash, "index"))
 
-    def _read(self, *command: str | int) -> Any:
-        """In a turn, the token is read after the data: if it has not changed, neither has the data."""
-        with self._errors(), self._redis.pipeline(transaction=False) as pipe:
-            reply, token = pipe.execute_command(*command).hget(self._prefix + "head", "token").execute()
-        if self._turn_head and token != self._turn_head.token:
-            raise Conflict
-        return reply
+    def _read_at_home(self, *command: object) -> Any:
+        return self._shards.read({self._home: command}, self._turn.head if self._turn else None)[0]
 
     def _read_hash(self, name: str, numbers: Ints) -> list[bytes]:
-        found = self._read("HMGET", self._prefix + name, *numbers.tolist()) if len(numbers) else []
-        return [value or b"" for value in found]
+        return self._read(numbers, numbers, lambda shard, some: ("HMGET", shard + name, *some))
 
-    def _read_buckets(self, numbers: Ints) -> list[bytes]:
-        return self._read_hash("index", numbers)
-
-    def _write_hash(self, pipe: Pipeline, name: str, numbers: Ints, rows: Ragged) -> None:
-        filled = rows.lengths > 0
-        if not filled.all():
-            pipe.hdel(self._prefix + name, *numbers[~filled].tolist())
-        if filled.any():
-            items: list[Any] = [None] * (2 * np.count_nonzero(filled))
-            items[::2], items[1::2] = numbers[filled].tolist(), filter(None, rows.to_bytes())
-            pipe.hset(self._prefix + name, items=items)
-
-    def _link_keys(self, entities: Ints) -> list[str]:
-        return [f"{self._prefix}links:{entity}" for entity in entities.tolist()]
+    def _read(self, spread: Ints, items: NDArray[Any], command: Callable[[str, list[Any]], Command]) -> list[bytes]:
+        """Ask for each item in the shard that its number in `spread` falls to. Empty for one that is not there."""
+        if not len(items):
+            return []
+        head = self._turn.head if self._turn else self._shards.settled_head()
+        places = _by_shard(head.shards, spread)
+        commands = {shard: command(shard, items[some].tolist()) for shard, some in places.items()}
+        found = np.empty(len(items), object)
+        for some, values in zip(
+            places.values(), self._shards.read(commands, head if self._turn else None), strict=True
+        ):
+            found[some] = np.fromiter(values, object, len(values))
+        return [value or b"" for value in found.tolist()]
 
     def _outbox_key(self, destination: str) -> str:
-        return f"{self._prefix}outbox:{destination}"
+        return f"{self._home}outbox:{destination}"
 
 
-@contextmanager
-def _renewing(lease: Lock) -> Iterator[None]:
-    """Keep the lease through a long turn, such as a rescoring, which other writers would otherwise spoil for ever."""
-    done = threading.Event()
+def _state(head: Head) -> State:
+    return State.from_bytes(head.fields[b"state"]) if head.fields else State()
 
-    def renew() -> None:
-        with suppress(redis.RedisError):  # the turn finds out for itself
-            while not done.wait(_LEASE_SEC / 4):
-                lease.reacquire()
 
-    threading.Thread(target=renew, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+def _spread(keys: Sequence[bytes]) -> Ints:
+    return np.fromiter(map(crc32, keys), np.int64, len(keys))
+
+
+def _by_shard(shards: Sequence[str], spread: Ints) -> dict[str, Ints]:
+    order, starts = Ragged.grouped(spread % len(shards), np.arange(len(spread)), len(shards))
+    return {shard: order[a:b] for shard, a, b in zip(shards, starts, starts[1:], strict=False) if a < b}
+
+
+def _write_hash(
+    writes: _Writes, shards: Sequence[str], name: str, spread: Ints, fields: NDArray[Any], values: list[bytes]
+) -> None:
+    """An empty value erases its field."""
+    items = np.column_stack([fields.astype(object), np.fromiter(values, object, len(values))])
+    filled = items[:, 1].astype(np.bool_)
+    for shard, some in _by_shard(shards, spread).items():
+        if erased := items[some[~filled[some]], 0].tolist():
+            writes[shard].append(("HDEL", shard + name, *erased))
+        if written := items[some[filled[some]]].ravel().tolist():
+            writes[shard].append(("HSET", shard + name, *written))
 
 
 def _with_headers(records: Records) -> Ragged:

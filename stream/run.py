@@ -1,21 +1,22 @@
-"""`dupstream run`, `rescore` and `export`."""
+"""`dupstream run`, and the commands that change or export a store."""
 
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from matcher.engine import Engine, Outcome
+from matcher.engine import Engine, Finish
 from matcher.errors import DupstreamError
-from matcher.events import events_of
+from matcher.events import Outcome
+from matcher.lookup import Name
+from matcher.outbox import lines_for, pending
 from matcher.settings import Settings
-from matcher.store import Changes, Store
+from matcher.store import Changes, Destination, Store
 from stream.display import EventView, notice, progress, summary
 from stream.files import InputFile, Reading, source_names
-from stream.outbox import as_lines, pending
 from stream.outputs import STDOUT, check_distinct, open_output, write_clusters
 
 
@@ -34,13 +35,9 @@ def run_files(
     on_screen = not clusters and not events and sys.stdout.isatty()
     events = events or (None if clusters else STDOUT)
     check_distinct(paths, [path for path in (clusters, events) if path])
-    engine = Engine(store, replace(settings, emit_values=True) if on_screen else settings)
-    destination = "screen" if on_screen else _destination(events or STDOUT)
-
-    def finish(outcome: Outcome, changes: Changes, _: slice) -> None:
-        if events and (lines := as_lines(events_of(outcome, emit_new))):
-            changes.outbox[destination] = lines
-
+    engine, name = Engine(store, settings), "screen" if on_screen else _destination(events or STDOUT)
+    destination = Destination(name, emit_new, on_screen or settings.emit_values)
+    finish = partial(_queue_events, destination) if events else lambda *_: None
     reading = Reading(encoding, notice)
     files = [InputFile(path, reading) for path in paths]
     with ExitStack() as stack:
@@ -54,10 +51,12 @@ def run_files(
 
         def deliver() -> None:
             if write:
-                for lines in pending(store, destination):
+                for lines in pending(store, destination.name):
                     write(lines)
 
         deliver()
+        for _ in engine.expire(finish):
+            deliver()
         total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
         with progress(total, animate=not (events == STDOUT and sys.stdout.isatty())) as advance:
             for file, name in zip(files, source_names(paths), strict=True):
@@ -72,20 +71,37 @@ def run_files(
     summary(tally, store.read_state(), time.monotonic() - started)
 
 
-def rescore_store(store: Store, settings: Settings, events: str | None) -> None:
-    started, engine, destination = time.monotonic(), Engine(store, settings), _destination(events or STDOUT)
-    if not store.read_state().sequence:
+def change_store(
+    store: Store, settings: Settings, events: str | None, change: Callable[[Engine, Finish[None]], None]
+) -> None:
+    """Make one change to the stored records, and print or append its events."""
+    started, engine = time.monotonic(), Engine(store, settings)
+    destination = Destination(_destination(events or STDOUT))
+    if not store.read_state().records:
         raise DupstreamError("the store is empty: check --store and --namespace")
-
-    def finish(outcome: Outcome, changes: Changes, _: slice) -> None:
-        if lines := as_lines(events_of(outcome)):
-            changes.outbox = dict.fromkeys([destination, *outcome.state.destinations], lines)
-
     with open_output(events or STDOUT, append=True) as file:
-        engine.rescore(finish)
-        for lines in pending(store, destination):
+        change(engine, partial(_queue_events, destination))
+        for lines in pending(store, destination.name):
             _writer(file)(lines)
     summary(engine.tally, store.read_state(), time.monotonic() - started, always=("moved",))
+
+
+def delete_records(store: Store, settings: Settings, events: str | None, names: Sequence[Name]) -> None:
+    unknown = len(set(names))
+
+    def delete(engine: Engine, finish: Finish[None]) -> None:
+        nonlocal unknown
+        engine.delete(names, finish)
+        unknown -= engine.tally["deleted"]
+
+    change_store(store, settings, events, delete)
+    if unknown:
+        raise DupstreamError(f"{unknown:,} of the ids are not in the store")
+
+
+def _queue_events(destination: Destination, outcome: Outcome, changes: Changes, _: slice) -> None:
+    if lines := lines_for(outcome, destination):
+        changes.outbox[destination.name] = lines
 
 
 def _destination(events: str) -> str:

@@ -2,9 +2,9 @@
 
 import asyncio
 import sys
+import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 import faust
 import faust.app
@@ -14,10 +14,7 @@ from matcher.engine import Engine
 from matcher.errors import DupstreamError
 from stream.display import summary
 from stream.intake import Route
-from stream.kafka_tools import ensure_topics
-from stream.pump import Pump
-
-_STOP_TIMEOUT_SEC = 25  # within the 30 s that Kubernetes allows by default
+from stream.supervisor import supervise
 
 
 class _App(faust.App):
@@ -40,32 +37,30 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
     started = time.monotonic()
     if len({route.topic, route.events_topic, route.dead_letter_topic}) < 3:
         raise DupstreamError("the input, events and dead-letter topics must differ")
-    topics = ensure_topics(route.brokers, [route.topic, route.events_topic, route.dead_letter_topic])
+    route.kafka.ensure_topics([route.topic, route.events_topic, route.dead_letter_topic])
     _warm_up(engine)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     app = _App(route.group, web_enabled=False, worker_redirect_stdouts=False)
     worker = _Worker(app, loop)
     failures: list[BaseException] = []
+    stopping = threading.Event()
 
     @app.service
     class PumpService(faust.Service):
         async def on_start(self) -> None:
-            self.pump = Pump(engine, route, str(topics[route.topic]["topic_id"]), exit_at_end)
-            self.running = loop.create_task(self.pump.run())
+            self.running = loop.run_in_executor(None, supervise, engine, route, exit_at_end, stopping)
             self.running.add_done_callback(self.on_pump_end)
 
-        def on_pump_end(self, running: "asyncio.Task[Any]") -> None:
-            if running.cancelled():
-                failures.append(DupstreamError(f"Kafka at {route.brokers} did not answer while stopping"))
-            elif failure := running.exception():
+        def on_pump_end(self, running: "asyncio.Future[None]") -> None:
+            if failure := running.exception():
                 failures.append(failure)
-            if not self.pump.stopping:
+            if not stopping.is_set():
                 self.stopper = loop.create_task(worker.stop())
 
         async def on_stop(self) -> None:
-            self.pump.stopping = True
-            await asyncio.wait([self.running], timeout=_STOP_TIMEOUT_SEC)
+            stopping.set()
+            await asyncio.wait([self.running])
 
     with suppress(SystemExit):  # Faust's own status would hide why the pump ended
         worker.execute_from_commandline()
@@ -80,4 +75,6 @@ def _warm_up(engine: Engine) -> None:
         {"id": str(number % 40), "text": f"text {number // 4} of {number % 3}", "other": f"a{number // 5}"}
         for number in range(60)
     ]
-    Deduplicator(**vars(engine.settings)).add(records)
+    deduplicator = Deduplicator(**vars(engine.settings) | {"id_field": None, "version_field": None})
+    deduplicator.add(records)
+    deduplicator.delete(range(20))

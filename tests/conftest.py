@@ -1,4 +1,4 @@
-"""Real Kafka and Redis: in containers where a Docker engine answers, and from scripts/services otherwise."""
+"""Real Kafka and Redis: in containers where a Docker engine answers, and from scripts/servers.py otherwise."""
 
 import csv
 import os
@@ -15,6 +15,7 @@ from testcontainers.community.redis import RedisContainer
 
 from matcher import Deduplicator
 from matcher.memory_store import MemoryStore
+from scripts import servers
 from stream.redis_store import RedisStore
 from tests.people import changing_people
 
@@ -35,23 +36,18 @@ def containers(kafka, redis):
 
 
 @contextmanager
-def local_servers():
-    command = [sys.executable, ROOT / "scripts" / "services", "--name", f"tests{os.getpid()}"]
-    try:
-        printed = subprocess.run([*command, "up"], stdout=subprocess.PIPE, text=True, check=True).stdout
-        addresses = dict(line.split("=", 1) for line in printed.splitlines())
-        yield addresses["DUPSTREAM_BROKERS"], addresses["DUPSTREAM_STORE"]
-    finally:
-        subprocess.run([*command, "down"], check=True)
+def local_servers(home):
+    with servers.Redis(home) as redis, servers.Kafka(home) as kafka:
+        yield kafka.address, redis.url
 
 
 @pytest.fixture(scope="session")
-def services():
+def services(tmp_path_factory):
     try:
-        servers = containers(KafkaContainer("confluentinc/cp-kafka:7.6.0").with_kraft(), RedisContainer("redis:8"))
+        started = containers(KafkaContainer("confluentinc/cp-kafka:7.6.0").with_kraft(), RedisContainer("redis:8"))
     except docker.errors.DockerException:
-        servers = local_servers()
-    with servers as addresses:
+        started = local_servers(tmp_path_factory.mktemp("servers"))
+    with started as addresses:
         yield addresses
 
 
@@ -65,6 +61,17 @@ def redis_url(services):
     return services[1]
 
 
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with servers.redis_cluster(tmp_path_factory.mktemp("cluster")) as nodes:
+        yield nodes
+
+
+@pytest.fixture
+def cluster_url(cluster):
+    return cluster[0].url
+
+
 @pytest.fixture
 def namespace():
     return uuid.uuid4().hex
@@ -73,7 +80,9 @@ def namespace():
 @pytest.fixture
 def new_store(request):
     def make(kind):
-        return MemoryStore() if kind == "memory" else RedisStore(request.getfixturevalue("redis_url"), uuid.uuid4().hex)
+        return (
+            MemoryStore() if kind == "memory" else RedisStore(request.getfixturevalue(f"{kind}_url"), uuid.uuid4().hex)
+        )
 
     return make
 

@@ -1,63 +1,12 @@
 import json
 import signal
 import time
-from contextlib import closing
 
 import pytest
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from matcher import Deduplicator
-from stream.kafka_tools import ensure_topics
-from stream.redis_store import RedisStore
+from tests.integration.pipeline import Pipeline
 from tests.people import as_sets, changing_people, folded, people
-
-
-class Pipeline:
-    """Topics and a namespace of one test's own, which every command finds through its variables."""
-
-    def __init__(self, dupstream, brokers, redis_url, name):
-        self.dupstream, self.brokers, self.topic, self.events_topic = dupstream, brokers, name, f"{name}-events"
-        self.store = RedisStore(redis_url, name)
-        settings = {"brokers": brokers, "store": redis_url, "namespace": name, "topic": name, "emit_new": "true"}
-        settings |= {"events_topic": self.events_topic, "source": "records"}
-        dupstream.env |= {f"DUPSTREAM_{key.upper()}": value for key, value in settings.items()}
-
-    def admin(self):
-        return closing(KafkaAdminClient(bootstrap_servers=self.brokers))
-
-    def feed(self, records):
-        self.dupstream("feed", "-", stdin="".join(json.dumps(record) + "\n" for record in records))
-
-    def send(self, *messages, **options):
-        ensure_topics(self.brokers, [self.topic])
-        with closing(KafkaProducer(bootstrap_servers=self.brokers, **options)) as producer:
-            for key, value in messages:
-                producer.send(self.topic, value, key, headers=[("trace", b"7")]).get()
-
-    def work(self, *flags, status=0):
-        return self.dupstream("worker", "--exit-at-end", *flags, status=status)
-
-    def events(self):
-        """In order of sequence, once each. An event that was published again must be identical."""
-        lines = set(self.dupstream("tail", "--exit-at-end").stdout.splitlines())
-        events = sorted(map(json.loads, lines), key=lambda event: event["sequence"])
-        assert [event["sequence"] for event in events] == list(range(1, len(events) + 1))
-        return events
-
-    def messages(self, topic):
-        with closing(KafkaConsumer(bootstrap_servers=self.brokers, auto_offset_reset="earliest")) as consumer:
-            consumer.assign([partition := TopicPartition(topic, 0)])
-            return [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
-
-    def wait_for(self, messages, *workers):
-        while sum(self.store.read_state().offsets.values()) < messages:
-            assert all(worker.poll() is None for worker in workers), [worker.stderr.read() for worker in workers]
-            time.sleep(0.005)
-
-
-@pytest.fixture
-def pipeline(dupstream, brokers, redis_url, namespace):
-    return Pipeline(dupstream, brokers, redis_url, namespace)
 
 
 def test_feed_worker_tail_and_export_give_what_run_gives(pipeline, dupstream, tmp_path):
@@ -98,10 +47,10 @@ def test_events_that_the_broker_refused_are_published_by_the_next_worker(pipelin
     assert pipeline.events() == Deduplicator().add(records)
 
 
-def test_two_workers_share_partitions_and_lose_nothing(pipeline, dupstream):
-    records = people(9000)
-    with pipeline.admin() as admin:
-        admin.create_topics({pipeline.topic: {"num_partitions": 4}}, wait_for_metadata=True)
+@pytest.mark.parametrize("url", ["redis_url", "cluster_url"])
+def test_two_workers_share_partitions_and_lose_nothing(dupstream, brokers, namespace, url, request):
+    pipeline, records = Pipeline(dupstream, brokers, request.getfixturevalue(url), namespace), people(9000)
+    pipeline.create(partitions=4)
     first = dupstream.start("worker")
     assert "[0, 1, 2, 3]" in first.stderr.readline()
     second = dupstream.start("worker")

@@ -21,7 +21,7 @@ def client(redis_url):
 def test_a_writer_that_outlives_its_lease_can_neither_read_nor_commit(redis_url, namespace, client):
     slow = RedisStore(redis_url, namespace)
     with slow.turn() as state:
-        client.delete(f"dupstream:{namespace}:turn")
+        client.delete(f"dupstream:{{{namespace}}}:turn")
         Deduplicator(RedisStore(redis_url, namespace)).add(people(3))
         with pytest.raises(Conflict):
             slow.read_records(np.arange(2))
@@ -31,7 +31,7 @@ def test_a_writer_that_outlives_its_lease_can_neither_read_nor_commit(redis_url,
 
 
 def test_a_long_turn_keeps_its_lease(redis_url, namespace, client):
-    lease = f"dupstream:{namespace}:turn"
+    lease = f"dupstream:{{{namespace}}}:turn"
     with RedisStore(redis_url, namespace).turn():
         while (left := client.pttl(lease)) >= client.pttl(lease):  # until it is renewed
             assert left > 0
@@ -46,7 +46,7 @@ def test_namespaces_are_apart(redis_url, namespace):
 
 
 def test_another_format_is_refused(redis_url, namespace, client):
-    client.hset(f"dupstream:{namespace}:head", "format", 99)
+    client.hset(f"dupstream:{{{namespace}}}:head", "format", 99)
     with pytest.raises(StoreError, match="format 99"):
         RedisStore(redis_url, namespace)
 
@@ -61,7 +61,7 @@ def test_a_full_redis_takes_none_of_a_commit_and_no_value_is_shown(redis_url, na
     store = RedisStore(redis_url, namespace)
     with store.turn() as state:
         client.config_set("maxmemory", 1)
-        with pytest.raises(StoreError, match="maxmemory") as raised:
+        with pytest.raises(StoreError, match="is full") as raised:
             store.commit(Changes(state, names=["private"]))
         client.config_set("maxmemory", 0)
     assert "private" not in str(raised.value)

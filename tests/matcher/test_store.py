@@ -8,9 +8,14 @@ import pytest
 
 from matcher.model import Model
 from matcher.ragged import Ragged
-from matcher.store import KEY_BITS, Changes, Records, State
+from matcher.store import KEY_BITS, Changes, Destination, Records, State
 
 TOP = 2**KEY_BITS - 1
+
+
+@pytest.fixture(params=["memory", "redis", "cluster"])
+def store(request, new_store):
+    return new_store(request.param)
 
 
 def ints(values):
@@ -40,6 +45,7 @@ def test_an_empty_store(store):
 
 def test_state_and_names(store):
     state = replace(State(), sequence=2**60, model=Model(3, 64, {"ż": 1 / 3}, {"ż": 1.0}), offsets={"t:0": 5})
+    state = replace(state, destinations={"t": Destination("kafka:e", emit_new=True)})
     commit(store, state=state, names=["a", "", "{ż}:"])
     commit(store, names=["b"])
     assert (store.read_state(), store.read_names(1)) == (state, ["", "{ż}:", "b"])
@@ -52,6 +58,14 @@ def test_the_profile_stays_until_it_is_replaced(store):
     assert store.read_profile() == b"\0first"
     commit(store, profile=b"")
     assert store.read_profile() == b""
+
+
+def test_notes_behave_as_a_dict(store):
+    keys = [bytes([number, 0]) for number in range(100)]
+    commit(store, notes={key: key * 2 for key in keys})
+    commit(store, notes={keys[0]: b"", keys[1]: b"\0", b"never there": b""})
+    assert store.read_notes([*keys, b"?"]) == [b"", b"\0", *(key * 2 for key in keys[2:]), b""]
+    assert store.read_notes([]) == []
 
 
 def test_records_are_written_replaced_and_erased(store):

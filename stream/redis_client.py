@@ -1,0 +1,114 @@
+"""One Redis or a Redis Cluster, behind the few calls that the store needs. Errors show no secret and no value."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import hiredis
+import redis
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.lock import Lock
+from redis.retry import Retry
+
+from matcher.errors import InvalidSetting, StoreError, StoreUnavailable
+
+Command = tuple[Any, ...]
+
+_LEASE_SEC = 2  # a killed holder keeps the others waiting this long
+_TIMEOUT_SEC = 30
+_OLDEST_VERSION = 7
+_DENIALS = (exceptions.AuthenticationError, exceptions.AuthorizationError)
+_OUTAGES = (
+    *(exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ClusterError, exceptions.RedisClusterException),
+    *(exceptions.AskError, exceptions.TryAgainError),
+)
+_PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # in a long script, unable to save, short of replicas
+
+
+class _Packer:
+    """redis-py's own packer passes each argument through Python, which takes longer than Redis needs to serve it."""
+
+    def pack(self, command: str, *arguments: object) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]
+
+
+class RedisClient:
+    def __init__(self, url: str) -> None:
+        # A retry would send a commit again after a timeout, when it may have been applied already.
+        options: dict[str, Any] = {
+            "retry": Retry(NoBackoff(), 0),
+            "socket_timeout": _TIMEOUT_SEC,
+            "socket_connect_timeout": 5,
+        }
+        try:
+            parts = urlsplit(url)
+            if "@" in parts.path + parts.query + parts.fragment and parts.scheme != "unix":
+                raise ValueError  # a password with a bare / ? or #, part of which would be taken for the address
+            self.address = parts.path if parts.scheme == "unix" else f"{parts.hostname}:{parts.port or 6379}"
+            self._redis: Any = redis.Redis.from_url(url, command_packer=_Packer(), **options)
+            with self._errors():
+                server = self._redis.info()
+                if int(str(server["redis_version"]).split(".")[0]) < _OLDEST_VERSION:
+                    raise StoreError(f"Redis at {self.address} is older than version {_OLDEST_VERSION}")
+                self.clustered = bool(server.get("cluster_enabled"))
+                if self.clustered:
+                    self._redis = redis.RedisCluster.from_url(url, **options)
+        except (ValueError, TypeError):
+            example = "redis://localhost:6379 or rediss://USER:PASSWORD@HOST, with the password percent-encoded"
+            raise InvalidSetting(f"the store must be a URL such as {example}") from None
+
+    def send(self, *commands: Command) -> list[Any]:
+        """In one round trip, and in order for each key's slot."""
+        with self._errors(), self._redis.pipeline(transaction=False) as pipe:
+            for command in commands:
+                pipe.execute_command(*command)
+            return list(pipe.execute())
+
+    def check_servers(self) -> str:
+        """Refuse a server that could lose records. Returns a name that changes with each restart or failover."""
+        with self._errors():
+            targets = [{"target_nodes": node} for node in self._redis.get_primaries()] if self.clustered else [{}]
+            servers: Sequence[dict[str, Any]] = [self._redis.info("server", "memory", **target) for target in targets]
+        for server in servers:
+            # The volatile policies evict only keys that expire, and those are the leases.
+            if server.get("maxmemory") and server.get("maxmemory_policy", "").startswith("allkeys"):
+                raise StoreError(f"Redis at {self.address} may evict records: set its maxmemory-policy to noeviction")
+        return " ".join(sorted(str(server.get("run_id")) for server in servers))
+
+    @contextmanager
+    def lease(self, key: str) -> Iterator[None]:
+        """Wait for other holders. It only saves wasted work, so it is done without where Redis is full."""
+        lock, done = Lock(self._redis, key, _LEASE_SEC, sleep=0.005, thread_local=False), threading.Event()
+
+        def renew() -> None:
+            with suppress(exceptions.RedisError, exceptions.RedisClusterException):
+                while not done.wait(_LEASE_SEC / 4):
+                    lock.reacquire()
+
+        with self._errors(), suppress(exceptions.OutOfMemoryError):
+            lock.acquire()
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+            with suppress(exceptions.RedisError, exceptions.RedisClusterException):
+                lock.release()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.RedisError, exceptions.RedisClusterException) as error:
+            # A pipeline's error quotes the command, which holds records' values.
+            reason = str(error).rpartition("caused error: ")[2]
+            if isinstance(error, exceptions.OutOfMemoryError):
+                raise StoreUnavailable(f"Redis at {self.address} is full: raise its maxmemory") from None
+            if isinstance(error, _OUTAGES) and not isinstance(error, _DENIALS):
+                raise StoreUnavailable(f"cannot reach Redis at {self.address}: {reason}") from None
+            passing = isinstance(error, exceptions.ReadOnlyError) or any(code in reason for code in _PASSING_REFUSALS)
+            failure = StoreUnavailable if passing else StoreError
+            raise failure(f"Redis at {self.address} refused the work: {reason}") from None
