@@ -85,12 +85,13 @@ class Shards:
             self._apply(head.token, [("EVAL", _SCRIPT, *reader.gets()) for _ in head.shards])
         return head
 
-    def read(self, commands: Mapping[str, Command], head: Head | None) -> list[Any]:
+    def read(self, commands: Mapping[str, Command], head: Head, in_turn: bool) -> list[Any]:
         """One command for each prefix. Its token is read after it: if that is still the `head`'s, so is the data."""
         replies = self._client.send(*commands.values(), *(("GET", prefix + "token") for prefix in commands))
-        if head and any((token or b"") != head.token for token in replies[len(commands) :]):
+        if any((token or b"") != head.token for token in replies[len(commands) :]):
             self._check_overtaken(head.token)
-            raise Conflict
+            if in_turn:
+                raise Conflict
         return replies[: len(commands)]
 
     def commit(self, head: Head, fields: Mapping[str, bytes], writes: Mapping[str, list[Command]]) -> None:

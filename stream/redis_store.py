@@ -116,11 +116,14 @@ class RedisStore(Store):
     def _turn(self) -> _Turn | None:
         return getattr(self._thread, "turn", None)
 
+    def _head(self) -> Head:
+        return self._turn.head if self._turn else self._shards.settled_head()
+
     def _index(self, head: Head) -> Index:
         return Index(Shape(*orjson.loads(head.fields.get(b"index", b"[]"))), partial(self._read_hash, "index"))
 
     def _read_at_home(self, *command: object) -> Any:
-        return self._shards.read({self._home: command}, self._turn.head if self._turn else None)[0]
+        return self._shards.read({self._home: command}, self._head(), bool(self._turn))[0]
 
     def _read_hash(self, name: str, numbers: Ints) -> list[bytes]:
         return self._read(numbers, numbers, lambda shard, some: ("HMGET", shard + name, *some))
@@ -129,13 +132,11 @@ class RedisStore(Store):
         """Ask for each item in the shard that its number in `spread` falls to. Empty for one that is not there."""
         if not len(items):
             return []
-        head = self._turn.head if self._turn else self._shards.settled_head()
+        head = self._head()
         places = _by_shard(head.shards, spread)
         commands = {shard: command(shard, items[some].tolist()) for shard, some in places.items()}
         found = np.empty(len(items), object)
-        for some, values in zip(
-            places.values(), self._shards.read(commands, head if self._turn else None), strict=True
-        ):
+        for some, values in zip(places.values(), self._shards.read(commands, head, bool(self._turn)), strict=True):
             found[some] = np.fromiter(values, object, len(values))
         return [value or b"" for value in found.tolist()]
 

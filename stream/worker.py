@@ -11,7 +11,7 @@ import faust.app
 
 from matcher.deduplicator import Deduplicator
 from matcher.engine import Engine
-from matcher.errors import DupstreamError
+from matcher.errors import DupstreamError, Unavailable
 from stream.display import summary
 from stream.intake import Route
 from stream.supervisor import supervise
@@ -66,7 +66,8 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
         worker.execute_from_commandline()
     if failure := next(iter(failures), worker.crash_reason):
         raise failure
-    summary(engine.tally, engine.store.read_state(), time.monotonic() - started)
+    with suppress(Unavailable):  # it was told to stop during an outage, which it has reported
+        summary(engine.tally, engine.store.read_state(), time.monotonic() - started)
 
 
 def _warm_up(engine: Engine) -> None:

@@ -55,7 +55,19 @@ class Pipeline:
     def messages(self, topic):
         with closing(KafkaConsumer(bootstrap_servers=self.brokers, auto_offset_reset="earliest")) as consumer:
             consumer.assign([partition := TopicPartition(topic, 0)])
-            return [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
+            messages, end = [], consumer.end_offsets([partition])[partition]
+            while consumer.position(partition) < end:
+                messages += consumer.poll(500).get(partition, [])
+            return messages
+
+    def group_offsets(self):
+        with self.admin() as admin:
+            group = f"dupstream-{self.topic}-{self.topic}"
+            return [offset.offset for offset in admin.list_group_offsets(group)[group].values()]
+
+    def wait_for_events(self):
+        while any(map(self.store.read_outbox, [f"restore:{self.topic}", f"kafka:{self.events_topic}"])):
+            time.sleep(0.02)
 
     def wait_for(self, messages, *workers):
         while sum(self.store.read_state().offsets.values()) < messages:

@@ -18,9 +18,7 @@ def test_feed_worker_tail_and_export_give_what_run_gives(pipeline, dupstream, tm
     in_memory = dupstream("run", name, "--store", "memory", "--clusters", "-")
     assert dupstream("export", "--clusters", "-").stdout == in_memory.stdout
     assert all(m.key.decode() == json.loads(m.value)["record_id"] for m in pipeline.messages(pipeline.events_topic))
-    with pipeline.admin() as admin:
-        group = f"dupstream-{pipeline.topic}-{pipeline.topic}"
-        assert [offset.offset for offset in admin.list_group_offsets(group)[group].values()] == [3000]
+    assert pipeline.group_offsets() == [3000]
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -signal.SIGKILL)])
