@@ -19,6 +19,7 @@ SCRIPTS = Path(__file__).resolve().parent
 CACHE = SCRIPTS.parent / ".cache"
 POM = SCRIPTS / "kafka.pom.xml"
 START_TIMEOUT_SEC = 120
+PACKAGES = {"java": ("default-jre-headless", "openjdk=17"), "mvn": ("maven", "maven")}  # Debian's and conda-forge's
 
 KAFKA_PROPERTIES = """\
 process.roles=broker,controller
@@ -55,8 +56,9 @@ def run(*command: str | Path, cwd: Path | None = None) -> None:
         sys.exit(f"services: failed: {' '.join(map(str, command))}")
 
 
-def program(name: str, debian_package: str, conda_package: str) -> str:
+def program(name: str) -> str:
     """The path of a program, installed first if it is missing."""
+    debian_package, conda_package = PACKAGES.get(name, (name, name))
     prefix = CACHE / "programs" / name
     search_path = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
     if not shutil.which(name, path=search_path):
@@ -76,9 +78,15 @@ def kafka_jars() -> Path:
         print("services: fetching Kafka", file=sys.stderr)
         partial = jars.with_suffix(".partial")
         options = ["-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
-        run(program("mvn", "maven", "maven"), "-q", "-B", "-f", POM, "dependency:copy-dependencies", *options)
+        run(program("mvn"), "-q", "-B", "-f", POM, "dependency:copy-dependencies", *options)
         partial.rename(jars)
     return jars
+
+
+def install() -> None:
+    for name in ("redis-server", "java", "openssl"):
+        program(name)
+    kafka_jars()
 
 
 def free_ports(count: int) -> list[int]:
@@ -153,7 +161,7 @@ class Redis(Server):
         if identity:
             ports = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
             ports += ["--tls-cert-file", str(identity), "--tls-key-file", str(identity)]
-        command = [program("redis-server", "redis-server", "redis-server"), "--bind", "127.0.0.1", "--save", ""]
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--save", ""]
         super().__init__(home, "redis", [*command, *ports, *options], "Ready to accept")
 
 
@@ -161,7 +169,7 @@ class Kafka(Server):
     """With an `identity` from `self_signed`, it also takes one user by SASL over TLS, at `secure_address`."""
 
     def __init__(self, home: Path, identity: Path | None = None, user: str = "", password: str = "") -> None:
-        java = [program("java", "default-jre-headless", "openjdk=17"), "-Xmx512m", "-cp", f"{kafka_jars()}/*"]
+        java = [program("java"), "-Xmx512m", "-cp", f"{kafka_jars()}/*"]
         super().__init__(
             home, "kafka", [*java, "-Dlog4j2.level=INFO", "kafka.Kafka", "kafka.properties"], "Kafka Server started"
         )
@@ -179,7 +187,7 @@ class Kafka(Server):
 
 @contextmanager
 def redis_cluster(home: Path, *options: str, size: int = 3) -> Iterator[list[Redis]]:
-    cli = Path(program("redis-server", "redis-server", "redis-server")).with_name("redis-cli")
+    cli = Path(program("redis-server")).with_name("redis-cli")
     with ExitStack() as stack:
         nodes = []
         for number in range(size):
@@ -194,6 +202,6 @@ def redis_cluster(home: Path, *options: str, size: int = 3) -> Iterator[list[Red
 def self_signed(path: Path) -> Path:
     """Write a key and a certificate for 127.0.0.1 to one PEM file."""
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", "/CN=local", "-keyout", "-"]
-    command = [program("openssl", "openssl", "openssl"), *request, "-addext", "subjectAltName=IP:127.0.0.1"]
+    command = [program("openssl"), *request, "-addext", "subjectAltName=IP:127.0.0.1"]
     path.write_bytes(subprocess.check_output(command, stderr=subprocess.DEVNULL))
     return path

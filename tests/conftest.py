@@ -13,11 +13,10 @@ import pytest
 from testcontainers.community.kafka import KafkaContainer
 from testcontainers.community.redis import RedisContainer
 
-from matcher import Deduplicator
 from matcher.memory_store import MemoryStore
 from scripts import servers
 from stream.redis_store import RedisStore
-from tests.people import changing_people
+from tests.people import compile_kernels
 
 ROOT = Path(__file__).parent.parent
 
@@ -123,7 +122,7 @@ class Command:
 @pytest.fixture(scope="session")
 def compiled():
     """Fills the kernel cache once, so that commands started together do not each compile."""
-    Deduplicator().add(changing_people(200))
+    compile_kernels()
 
 
 @pytest.fixture

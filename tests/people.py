@@ -3,6 +3,8 @@
 import random
 from collections import defaultdict
 
+from matcher import Deduplicator
+
 SYLLABLES = [onset + vowel for onset in "bdfghklmnprstvzłж" for vowel in "aeiouó"]
 
 
@@ -74,3 +76,8 @@ def folded(events):
 
 def as_sets(groups):
     return {entity: set(records) for entity, records in groups.items()}
+
+
+def compile_kernels():
+    for weighting in ("adaptive", "paper"):
+        Deduplicator(weighting=weighting).add(changing_people(1500))
