@@ -23,7 +23,7 @@ _OLDEST_VERSION = 7
 _DENIALS = (exceptions.AuthenticationError, exceptions.AuthorizationError)
 _OUTAGES = (
     *(exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ClusterError, exceptions.RedisClusterException),
-    *(exceptions.AskError, exceptions.TryAgainError),
+    *(exceptions.AskError, exceptions.TryAgainError, exceptions.WatchError),
 )
 _PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # in a long script, unable to save, short of replicas
 
@@ -66,6 +66,23 @@ class RedisClient:
             for command in commands:
                 pipe.execute_command(*command)
             return list(pipe.execute())
+
+    def swap(self, key: str, old: bytes, new: bytes, commands: Sequence[Command]) -> bytes:
+        """If the key holds `old`, set it to `new` and run the commands, all or nothing. Returns what it then holds."""
+        with self._errors(), self._redis.pipeline(transaction=True) as pipe:
+            pipe.watch(key)
+            if (held := pipe.get(key) or b"") != old:
+                return held
+            pipe.multi()
+            for command in (("SET", key, new), *commands):
+                pipe.execute_command(*command)
+            try:
+                pipe.execute()
+            except exceptions.WatchError:  # or the connection was lost, and the commands may have run
+                if (held := self._redis.get(key) or b"") == old:
+                    raise
+                return held
+            return new
 
     def check_servers(self) -> str:
         """Refuse a server that could lose records. Returns a name that changes with each restart or failover."""

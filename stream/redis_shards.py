@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import hiredis
@@ -14,30 +14,6 @@ from stream.redis_client import Command, RedisClient
 
 FORMAT = 1
 _CLUSTER_SHARDS = 32
-_MOST_ARGUMENTS = 4_000  # of one command in a script, as Lua unpacks no more than 8,000; even, to keep pairs whole
-
-# Runs commands if the token at KEYS[1] is ARGV[1], and sets it to ARGV[2]. Returns the token as it leaves it.
-# A script that fails midway is not undone. So the first line has a full Redis refuse all of it, and rights are checked.
-_SCRIPT = """#!lua
-local token = redis.call('GET', KEYS[1]) or ''
-if token ~= ARGV[1] then return token end
-local function each(act)
-  local at = 3
-  for key = 2, #KEYS do
-    local last = at + 1 + tonumber(ARGV[at + 1])
-    act(ARGV[at], KEYS[key], at + 2, last)
-    at = last + 1
-  end
-end
-each(function(name, key, first, last)
-  if not redis.acl_check_cmd(name, key, unpack(ARGV, first, math.min(last, first + 2))) then
-    error({err = 'NOPERM the user may not run ' .. name})
-  end
-end)
-redis.call('SET', KEYS[1], ARGV[2])
-each(function(name, key, first, last) redis.call(name, key, unpack(ARGV, first, last)) end)
-return ARGV[2]
-"""
 
 
 class Head(NamedTuple):
@@ -82,7 +58,8 @@ class Shards:
         if len(head.shards) > 1 and (log := self._client.send(("HGET", self.home + "log", head.token))[0]):
             reader = hiredis.Reader()
             reader.feed(log)
-            self._apply(head.token, [("EVAL", _SCRIPT, *reader.gets()) for _ in head.shards])
+            writes = {shard: [(name.decode(), *rest) for name, *rest in reader.gets()] for shard in head.shards}
+            self._apply(head.fields[b"previous"], head.token, writes)
         return head
 
     def read(self, commands: Mapping[str, Command], head: Head, in_turn: bool) -> list[Any]:
@@ -97,22 +74,24 @@ class Shards:
     def commit(self, head: Head, fields: Mapping[str, bytes], writes: Mapping[str, list[Command]]) -> None:
         """`writes` are by prefix. Those for other slots are logged beside the head, and applied once that is done."""
         token = secrets.token_hex(8).encode()
-        fields_now = {"format": FORMAT, "token": token, "shards": len(head.shards), **fields}
-        at_home = [*writes[self.home], ("HSET", self.home + "head", *(x for item in fields_now.items() for x in item))]
-        elsewhere = [_guarded(shard, head.token, token, writes[shard]) for shard in head.shards if shard != self.home]
+        now = {"format": FORMAT, "token": token, "previous": head.token, "shards": len(head.shards), **fields}
+        at_home = [*writes[self.home], ("HSET", self.home + "head", *chain.from_iterable(now.items()))]
+        elsewhere = {shard: writes[shard] for shard in head.shards if shard != self.home}
         if elsewhere:
-            log = b"".join(hiredis.pack_command(script[2:]) for script in elsewhere)
+            log = b"".join(map(_packed, elsewhere.values()))
             at_home += [("DEL", self.home + "log"), ("HSET", self.home + "log", token, log)]
-        if self._client.send(_guarded(self.home, head.token, token, at_home)) != [token]:
+        if self._client.swap(self.home + "token", head.token, token, at_home) != token:
             self._check_overtaken(head.token)
             raise Conflict
         if elsewhere:
-            self._apply(token, elsewhere)
+            self._apply(head.token, token, elsewhere)
 
-    def _apply(self, token: bytes, scripts: Sequence[Command]) -> None:
+    def _apply(self, previous: bytes, token: bytes, writes: Mapping[str, Sequence[Command]]) -> None:
         """Any number of writers may do this, however late: a shard takes each commit once, and only in order."""
-        if set(self._client.send(*scripts)) != {token}:
-            self._check_overtaken(token)
+        for shard, commands in writes.items():
+            if self._client.swap(shard + "token", previous, token, commands) != token:
+                self._check_overtaken(token)
+                return
         self._client.send(("HDEL", self.home + "log", token))
 
     def _check_overtaken(self, token: bytes) -> None:
@@ -124,11 +103,6 @@ class Shards:
             )
 
 
-def _guarded(prefix: str, old_token: bytes, token: bytes, commands: Sequence[Command]) -> Command:
-    keys, arguments = [prefix + "token"], list[Any]()
-    for command in commands:
-        for start in range(2, max(len(command), 3), _MOST_ARGUMENTS):
-            part = command[start : start + _MOST_ARGUMENTS]
-            keys.append(command[1])
-            arguments += (command[0], len(part), *part)
-    return "EVAL", _SCRIPT, len(keys), *keys, old_token, token, *arguments
+def _packed(commands: Sequence[Command]) -> bytes:
+    """An array of commands in Redis's protocol."""
+    return b"*%d\r\n" % len(commands) + b"".join(map(hiredis.pack_command, commands))

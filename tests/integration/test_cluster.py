@@ -28,9 +28,10 @@ def test_a_commit_cut_off_between_shards_is_finished_by_the_next_and_never_repea
     deduplicator = Deduplicator(RedisStore(cluster_url, namespace))
     deduplicator.add(records[:80])
 
-    def die(shards, token, scripts):
-        shards._client.send(*scripts[:applied])
-        late.append((shards, token, scripts))
+    def die(shards, previous, token, writes):
+        for shard in list(writes)[:applied]:
+            shards._client.swap(shard + "token", previous, token, writes[shard])
+        late.append((shards, previous, token, writes))
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012

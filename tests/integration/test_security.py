@@ -62,7 +62,7 @@ def test_a_user_without_one_right_writes_none_of_a_commit(redis_url, namespace):
         store = RedisStore(redis_url.replace("//", f"//{namespace}:{PASSWORD}@"), namespace)
         deduplicator, record = Deduplicator(store), people(1)[0]
         deduplicator.add([record])
-        with pytest.raises(StoreError, match="APPEND"):
+        with pytest.raises(StoreError, match="append"):
             deduplicator.add([record | {"id": "copy"}])
         assert client.hlen(f"dupstream:{{{namespace}}}:records") == store.read_state().records == 1
 
