@@ -29,6 +29,7 @@ from stream.redis_store import RedisStore
 
 Record = dict[str, Any]
 _WORKERS, _PARTITIONS, _GROUP_TIMEOUT_SEC = 3, 6, 3
+_KAFKA_OUTAGE_SEC = 15  # long enough for the clients to give up, so that the workers need new ones
 _DURABLE = "--appendonly", "yes", "--appendfsync", "always"
 
 
@@ -131,7 +132,7 @@ def disturb(fleet: Fleet, messages: list[Record], kills: int, rng: random.Random
             fleet.wait_for(lambda: len(fleet.reading()) == _WORKERS)  # one that starts in an outage exits
             server = kafka if fault == "restart Kafka" else redis
             server.kill()
-            time.sleep(1)
+            time.sleep(_KAFKA_OUTAGE_SEC if server is kafka else 1)
             server.start()
             fleet.wait_for(fleet.store.read_state)
     fleet.wait_for_offsets(len(messages))

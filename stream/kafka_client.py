@@ -1,6 +1,7 @@
 """How to reach the brokers, for kafka-python and aiokafka alike, and what their errors mean."""
 
 import ssl
+from asyncio import CancelledError
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from matcher.errors import DupstreamError, InvalidSetting, Unavailable
 _CONNECT_TIMEOUT_MS = 8_000
 # These end a client, and a new one may do better. The libraries call other passing errors retriable.
 _PASSING = (
+    CancelledError,  # aiokafka lets it out when one of its own waits has been cut short
     *(TimeoutError, errors.KafkaTimeoutError, aiokafka.errors.KafkaTimeoutError),
     *(aiokafka.errors.OutOfOrderSequenceNumber, aiokafka.errors.UnknownProducerId),
 )
@@ -64,7 +66,7 @@ class Kafka:
     def errors(self) -> Iterator[None]:
         try:
             yield
-        except (errors.KafkaError, aiokafka.errors.KafkaError, TimeoutError) as error:
+        except (errors.KafkaError, aiokafka.errors.KafkaError, *_PASSING) as error:
             passing = isinstance(error, _PASSING) or getattr(error, "retriable", False)
             reason = str(error) or "no answer in time"
             raise (Unavailable if passing else DupstreamError)(f"Kafka at {self.brokers} failed: {reason}") from error

@@ -14,7 +14,6 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import (
     CommitFailedError,
     IllegalStateError,
-    KafkaError,
     NoOffsetForPartitionError,
     OffsetOutOfRangeError,
 )
@@ -188,5 +187,5 @@ def _consumer(route: Route) -> AIOKafkaConsumer:
 
 
 async def _courtesy(call: Callable[[], Awaitable[Any]]) -> None:
-    with suppress(TimeoutError, KafkaError):
-        await asyncio.wait_for(call(), _COURTESY_SEC)
+    """Its failure must not hide the one that ended the pump."""
+    await asyncio.wait([asyncio.gather(call(), return_exceptions=True)], timeout=_COURTESY_SEC)
