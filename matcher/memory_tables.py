@@ -13,6 +13,7 @@ _KEY_MASK = (1 << KEY_BITS) - 1
 _TAKEN = 1 << KEY_BITS  # marks a slot as in use, even by key 0 with no entries
 _LENGTH_SHIFT = KEY_BITS + 1
 _MAX_LOAD = 0.7
+_AHEAD = 128
 _BEGIN, _END, _LIMIT = range(3)
 
 
@@ -134,6 +135,14 @@ def _find(slots: Ints, key: int) -> int:
 
 
 @inner
+def _fetch_ahead(slots: Ints, keys: Ints, at: int, scratch: Ints) -> None:
+    """Now and then, touch the next keys' slots. With no branch between them, the cache misses overlap."""
+    if at % _AHEAD == 0:
+        for i in range(at, min(at + _AHEAD, len(keys))):
+            scratch[i] = slots[_home(slots, keys[i]), 0]
+
+
+@inner
 def _size_class(length: int) -> int:
     size_class = 0
     while 1 << size_class < length:
@@ -156,6 +165,7 @@ def _rehash(slots: Ints, target: Ints) -> int:
 def _read_blocks(slots: Ints, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
     held, starts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 1, np.int64)
     for i in range(len(keys)):
+        _fetch_ahead(slots, keys, i, held)
         at = _find(slots, keys[i])
         held[i] = slots[at, 1]
         starts[i + 1] = starts[i] + (slots[at, 0] >> _LENGTH_SHIFT)
@@ -171,8 +181,9 @@ def _read_blocks(slots: Ints, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _write_blocks(slots: Ints, entries: Ints, free: Ints, keys: Ints, blocks: Ragged) -> int:
     """Returns how many slots were newly taken."""
-    taken = 0
+    taken, scratch = 0, np.empty(len(keys), np.int64)
     for i in range(len(keys)):
+        _fetch_ahead(slots, keys, i, scratch)
         at, length = _find(slots, keys[i]), blocks.starts[i + 1] - blocks.starts[i]
         taken += slots[at, 0] == 0
         room, old_class, new_class = slots[at, 1], _size_class(slots[at, 0] >> _LENGTH_SHIFT), _size_class(length)

@@ -1,7 +1,6 @@
 """The `dupstream` command. Each command imports its own machinery, so that `--help` answers at once."""
 
 import sys
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -36,10 +35,11 @@ def _take_kafka(given: dict[str, Any]) -> "Kafka":
 
 
 def _open_stored(given: dict[str, Any]) -> tuple["Store", Settings, str | None]:
-    """The store, the settings with the store's own for those that all writers share, and where events go."""
-    store = _open_redis(given["store"], given["namespace"])
-    shared: dict[str, Any] = store.read_state().settings
-    return store, replace(_take_settings(given), **shared), given["events"]
+    """The store, the settings, and where events go. A setting that all writers share is the store's unless given."""
+    store, source_of = _open_redis(given["store"], given["namespace"]), click.get_current_context().get_parameter_source
+    for name, stored in store.read_state().settings.items():
+        given[name] = stored if source_of(name) is click.core.ParameterSource.DEFAULT else given[name] or None
+    return store, _take_settings(given), given["events"]
 
 
 def _open_store(url: str | None, namespace: str) -> "Store":
@@ -145,7 +145,7 @@ def export(store: str, namespace: str, clusters: str) -> None:
 
 @cli.command()
 @options("namespace", "events", *ENGINE, required=("store",))
-def rescore(store: str, namespace: str, events: str | None, **given: Any) -> None:
+def rescore(**given: Any) -> None:
     """Decide every stored record again, with a new model and these settings.
 
     Prints a moved event for each record that changes entity. Workers wait meanwhile, and then publish the same events
@@ -153,7 +153,7 @@ def rescore(store: str, namespace: str, events: str | None, **given: Any) -> Non
     """
     from stream.run import change_store
 
-    change_store(_open_redis(store, namespace), _take_settings(given), events, lambda engine, end: engine.rescore(end))
+    change_store(*_open_stored(given), lambda engine, finish: engine.rescore(finish))
 
 
 @cli.command()

@@ -15,6 +15,7 @@ from matcher.lookup import Name
 from matcher.outbox import lines_for, pending
 from matcher.settings import Settings
 from matcher.store import Changes, Destination, Store
+from stream.compiling import announce_compiling
 from stream.display import EventView, notice, progress, summary
 from stream.files import InputFile, Reading, source_names
 from stream.outputs import STDOUT, check_distinct, open_output, write_clusters
@@ -32,6 +33,7 @@ def run_files(
     encoding: str,
 ) -> None:
     started = time.monotonic()
+    announce_compiling()
     on_screen = not clusters and not events and sys.stdout.isatty()
     events = events or (None if clusters else STDOUT)
     check_distinct(paths, [path for path in (clusters, events) if path])

@@ -12,6 +12,7 @@ import faust.app
 from matcher.deduplicator import Deduplicator
 from matcher.engine import Engine
 from matcher.errors import DupstreamError, Unavailable
+from stream.compiling import announce_compiling
 from stream.display import summary
 from stream.intake import Route
 from stream.supervisor import supervise
@@ -38,6 +39,7 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
     if len({route.topic, route.events_topic, route.dead_letter_topic}) < 3:
         raise DupstreamError("the input, events and dead-letter topics must differ")
     route.kafka.ensure_topics([route.topic, route.events_topic, route.dead_letter_topic])
+    announce_compiling()
     _warm_up(engine)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from matcher import Deduplicator
-from tests.integration.pipeline import Pipeline
+from tests.integration.pipeline import Pipeline, read_until
 from tests.people import as_sets, changing_people, folded, people
 
 
@@ -50,10 +50,10 @@ def test_two_workers_share_partitions_and_lose_nothing(dupstream, brokers, names
     pipeline, records = Pipeline(dupstream, brokers, request.getfixturevalue(url), namespace), people(9000)
     pipeline.create(partitions=4)
     first = dupstream.start("worker")
-    assert "[0, 1, 2, 3]" in first.stderr.readline()
+    assert "[0, 1, 2, 3]" in read_until(first, "reading")
     second = dupstream.start("worker")
     pipeline.feed(records[:3000])
-    assert "reading" in second.stderr.readline()
+    read_until(second, "reading")
     pipeline.feed(records[3000:6000])
     first.terminate()
     pipeline.feed(records[6000:])
@@ -67,7 +67,8 @@ def test_two_workers_share_partitions_and_lose_nothing(dupstream, brokers, names
 
 def test_a_worker_that_was_overtaken_replays_no_old_version(pipeline, dupstream):
     workers = [dupstream.start("worker", "--group", f"{pipeline.topic}-{name}") for name in "ab"]
-    assert all("reading" in worker.stderr.readline() for worker in workers)
+    for worker in workers:
+        read_until(worker, "reading")
     records = changing_people(3000)
     pipeline.feed(records)
     pipeline.wait_for(len(records), *workers)

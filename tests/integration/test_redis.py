@@ -86,3 +86,12 @@ def test_events_that_could_not_be_written_come_with_the_next_run(dupstream, redi
     broken.stdout.close()
     assert broken.wait() == 1
     assert dupstream(*command).stdout == dupstream(*command[:2]).stdout != ""
+
+
+def test_rescore_keeps_the_stores_settings_unless_given_others(dupstream, redis_url, namespace):
+    store = RedisStore(redis_url, namespace)
+    Deduplicator(store, weighting="paper", version_field="v").add(record | {"v": 1} for record in people(20))
+    dupstream("rescore", "--store", redis_url, "--namespace", namespace)
+    assert store.read_state().settings == {"weighting": "paper", "scope_field": None, "version_field": "v"}
+    dupstream("rescore", "--store", redis_url, "--namespace", namespace, "--weighting", "adaptive", "--version-field=")
+    assert store.read_state().settings == {"weighting": "adaptive", "scope_field": None, "version_field": None}

@@ -177,3 +177,11 @@ def test_fields_are_pinned_by_flag_or_file(dupstream):
     assert "not compared: city" in by_file.stderr
     assert '"phone"' not in by_file.stdout
     assert "FIELD=KIND" in dupstream("run", sample, "--field-kind", "city", status=2).stderr
+
+
+def test_compiling_is_announced_when_it_happens(dupstream, tmp_path):
+    command = "run", dupstream.write_csv("in.csv", people(20))
+    dupstream(*command)
+    assert "compiling" not in dupstream(*command).stderr
+    dupstream.env["NUMBA_CACHE_DIR"] = str(tmp_path / "no kernels")
+    assert "compiling" in dupstream.start(*command).stderr.readline()
