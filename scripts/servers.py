@@ -19,6 +19,7 @@ SCRIPTS = Path(__file__).resolve().parent
 CACHE = SCRIPTS.parent / ".cache"
 POM = SCRIPTS / "kafka.pom.xml"
 START_TIMEOUT_SEC = 120
+JVM_OPTIONS = "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"  # leave the cores to the work under test
 PACKAGES = {"java": ("default-jre-headless", "openjdk=17"), "mvn": ("maven", "maven")}  # Debian's and conda-forge's
 
 KAFKA_PROPERTIES = """\
@@ -169,7 +170,7 @@ class Kafka(Server):
     """With an `identity` from `self_signed`, it also takes one user by SASL over TLS, at `secure_address`."""
 
     def __init__(self, home: Path, identity: Path | None = None, user: str = "", password: str = "") -> None:
-        java = [program("java"), "-Xmx512m", "-cp", f"{kafka_jars()}/*"]
+        java = [program("java"), *JVM_OPTIONS, "-cp", f"{kafka_jars()}/*"]
         super().__init__(
             home, "kafka", [*java, "-Dlog4j2.level=INFO", "kafka.Kafka", "kafka.properties"], "Kafka Server started"
         )
