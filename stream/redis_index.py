@@ -13,6 +13,7 @@ import numpy as np
 from matcher.compiled import Ints
 from matcher.ragged import Ragged, distinct
 from matcher.store import KEY_BITS
+from matcher.table import look_up_all, new_table
 
 _LOW_BITS = KEY_BITS - (64 - KEY_BITS)  # of a key; they are in the bucket's number, and need not be stored
 _LOW_MASK, _VALUE_MASK = (1 << _LOW_BITS) - 1, (1 << KEY_BITS) - 1
@@ -40,7 +41,7 @@ class Index:
     def read(self, keys: Ints) -> Ragged:
         entry_keys, values = self._entries(distinct(self._shape.bucket_of(keys))[0])
         places = _places(entry_keys, keys)
-        wanted = places < len(keys)
+        wanted = places >= 0
         return Ragged.grouped(places[wanted], values[wanted], len(keys))
 
     def rewritten(self, keys: Ints, blocks: Ragged) -> tuple[Shape, Ints, Ragged]:
@@ -49,7 +50,7 @@ class Index:
         added = np.arange(old.buckets, max(old.buckets, old.entries // ENTRIES_PER_BUCKET))
         numbers, _ = distinct(old.bucket_of(np.concatenate([keys, added])))
         entry_keys, values = self._entries(numbers)
-        kept = _places(entry_keys, keys) >= len(keys)
+        kept = _places(entry_keys, keys) < 0
         shape = Shape(old.buckets + len(added), old.entries + len(blocks.values) - int(np.count_nonzero(~kept)))
         entry_keys = np.concatenate([entry_keys[kept], keys[blocks.owners]])
         entries = entry_keys >> _LOW_BITS << KEY_BITS | np.concatenate([values[kept], blocks.values])
@@ -69,5 +70,5 @@ class Index:
 
 
 def _places(values: Ints, among: Ints) -> Ints:
-    """Each value's place among some distinct ones, or a number past their end."""
-    return distinct(np.concatenate([among, values]))[1][len(among) :]
+    """Each value's place among some distinct ones, or -1."""
+    return look_up_all(new_table(among, np.arange(1, len(among) + 1)), values) - 1
