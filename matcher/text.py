@@ -124,6 +124,11 @@ def normalise_strings(strings: Sequence[str]) -> Text:
 
 
 @inner
+def value_span(text: Text, record: int) -> tuple[int, int]:
+    return text.record_starts[record], text.record_starts[record + 1]
+
+
+@inner
 def hash_chars(chars: Chars, start: int, end: int) -> int:
     state = integer(0)
     for at in range(start, end):

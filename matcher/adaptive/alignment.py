@@ -11,7 +11,7 @@ from matcher.lexicon import GENERATION, GIVEN_NAME, NICKNAME, name_pair
 from matcher.positional import Marks, compare_words, is_acronym, new_marks
 from matcher.ragged import same_values
 from matcher.table import look_up
-from matcher.text import DENSE_SCRIPTS
+from matcher.text import DENSE_SCRIPTS, value_span
 from matcher.tidy import DIGITS, LETTERS, Tidy
 
 # How a word was matched, when not by its equal.
@@ -149,8 +149,8 @@ def _set_all(work: Alignment, first: int, end: int, likeness: float) -> None:
 @inner
 def align(tidy: Tidy, terms: Terms, work: Alignment, pins: Pins, pair: int, left: int, right: int) -> None:
     """Align two records. Names are compared across their fields too, as they are so often swapped."""
-    fields, words, records = tidy.text.value_fields, tidy.text.value_starts, tidy.text.record_starts
-    a, a_end, b, b_end = records[left], records[left + 1], records[right], records[right + 1]
+    fields, words = tidy.text.value_fields, tidy.text.value_starts
+    (a, a_end), (b, b_end) = value_span(tidy.text, left), value_span(tidy.text, right)
     _find_equals(terms.ids, work.stamps, work.far, words[a], words[a_end], words[b], words[b_end])
     for first, end in ((a, a_end), (b, b_end)):
         for word in range(words[first], words[end]):

@@ -20,7 +20,7 @@ from matcher.adaptive.edits import MOST_CHARACTERS, edit_distance
 from matcher.adaptive.terms import SIGNATURE_WORDS, Terms
 from matcher.compiled import Floats, Ints, Singles, count_bits, inner, integer, kernel
 from matcher.lexicon import GENERATION, GIVEN_NAME, HONORIFIC
-from matcher.text import DENSE_SCRIPTS
+from matcher.text import DENSE_SCRIPTS, value_span
 from matcher.tidy import CODE, DATE, DIGITS, LETTERS, Tidy
 
 (
@@ -187,15 +187,10 @@ def _add_side(sums: Floats, side: _Side, named: bool) -> None:
 def _describe(
     tidy: Tidy, terms: Terms, work: Alignment, pins: Pins, left: Ints, right: Ints, out: Features, sums: Floats
 ) -> None:
-    records, fields, words = tidy.text.record_starts, tidy.text.value_fields, tidy.text.value_starts
+    fields, words = tidy.text.value_fields, tidy.text.value_starts
     count = 0
     for pair in range(len(left)):
-        a, a_end, b, b_end = (
-            records[left[pair]],
-            records[left[pair] + 1],
-            records[right[pair]],
-            records[right[pair] + 1],
-        )
+        (a, a_end), (b, b_end) = value_span(tidy.text, left[pair]), value_span(tidy.text, right[pair])
         align(tidy, terms, work, pins, pair, left[pair], right[pair])
         for i in range(sums.shape[1]):
             sums[0, i] = sums[1, i] = 0

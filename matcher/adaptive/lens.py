@@ -22,7 +22,7 @@ from matcher.table import new_table
 from matcher.text import Text, normalise
 from matcher.tidy import tidy
 
-FIELD_FACTS, STREAM_FACTS = len(KINDS) + TRAITS + 1, 4
+FIELD_FACTS = len(KINDS) + TRAITS + 1
 _VALUES_AT_ONCE = 8_000  # keeps the figures in the processor's cache
 
 

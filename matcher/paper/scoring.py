@@ -6,7 +6,7 @@ from matcher.compiled import Flags, Floats, Ints, inner, integer, kernel, table_
 from matcher.model import DECIMALS, Evidence, Scored
 from matcher.positional import Marks, compare_values, new_marks
 from matcher.ragged import Ragged, same_values
-from matcher.text import Text, hash_chars, normalise
+from matcher.text import Text, hash_chars, normalise, value_span
 
 # The positional algorithm takes quadratic time. In a field with more characters than this, words must be equal.
 LONG_FIELD = 2_000
@@ -130,12 +130,7 @@ def _compare(
     )
     marks = new_marks(integer(LONG_FIELD))
     for pair in range(len(left)):
-        a, a_end, b, b_end = (
-            records[left[pair]],
-            records[left[pair] + 1],
-            records[right[pair]],
-            records[right[pair] + 1],
-        )
+        (a, a_end), (b, b_end) = value_span(text, left[pair]), value_span(text, right[pair])
         field_count, total_weight, same = _survey(text, a, a_end, b, b_end, weights)
         # Copies must score 1 whatever they leave blank, and a model says nothing of fields that it has not weighted.
         equal_weights = same or total_weight == 0
