@@ -1,49 +1,35 @@
 """Records from one source, checked and gathered for the engine."""
 
-from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from matcher.bodies import NOT_STORED, pack
-from matcher.compiled import Flags
+from matcher.bodies import NOT_STORED, encoded, pack
+from matcher.compiled import Flags, Ints
 from matcher.errors import InvalidRecord
-from matcher.flatten import flatten
+from matcher.flatten import as_row
+from matcher.layouts import DELETED_FIELD, MAX_NAME_LENGTH, Layout, Names, layout_of
 from matcher.ragged import Ragged
 from matcher.settings import Settings
 from matcher.store import Store
 from matcher.versions import VersionCheck, note_key, parse_version
 
-DELETED_FIELD = "_deleted"
 MAX_RECORD_BYTES = 1 << 20
-MAX_VALUES = 10_000
-MAX_NAME_LENGTH = 1_000  # of an id or a field path
+# More than this in one step would cost memory without gaining speed.
 FULL_ROWS = 5_000
 FULL_BYTES = 4 << 20
+_CHECKED_AT_ONCE = 500
 
-
-def id_name(names: Sequence[str], id_field: str | None) -> str | None:
-    """Which of a record's fields holds its id, if any. Of several spellings, `id` comes first."""
-    if id_field is not None:
-        return id_field if id_field in names else None
-    return max((name for name in names if name.lower() == "id"), default=None)
-
-
-class _Layout(NamedTuple):
-    """What follows from a record's field names alone, so that it is worked out once for all records like it."""
-
-    id_at: int | None
-    deleted_at: int | None
-    version_at: int | None
-    fields: "array[int]"  # each value's place in `Batch.names`, or NOT_STORED
+Rejection = tuple[int, InvalidRecord]  # a record's position, and why it was left out
 
 
 class Batch:
-    """Adding a record either takes it whole or raises InvalidRecord and leaves the batch as it was.
+    """Each record is taken whole or not at all. Add them all before the engine sees the batch.
 
-    `derive_id` names a record that has no id, given its `position`. Without it the store numbers such records.
+    `derive_id` names a record that has no id, given its position. Without it the store numbers such records.
     """
 
     def __init__(self, settings: Settings, source: str, derive_id: Callable[[int], str] | None = None) -> None:
@@ -52,87 +38,122 @@ class Batch:
         self.ids: list[str] = []  # empty where the store is to number the record
         self.positions: list[int] = []
         self._settings = settings
+        self._naming = settings.id_field, settings.version_field, tuple(settings.ignore_field)
         self._derive_id = derive_id
-        self._ignored_prefixes = tuple(f"{name}." for name in settings.ignore_field)
-        self._layouts: dict[tuple[Any, ...], _Layout] = {}
         self._deleted: list[bool] = []
         self._versions: list[Decimal | None] = []  # only with a version field
-        self._texts: list[bytes] = []  # a record's values, run together
+        self._places: dict[Layout, bytes] = {}  # of each value's field in `names`, or NOT_STORED
+        self._values: list[Ragged] = []
+        self._fields: list[Ragged] = []  # a row for each record, with the places of its values
         self._size = 0
-        self._fields = array("q")
-        self._lengths = array("q")  # of each value, in characters
-        self._starts = array("q", [0])  # of each record, in `_fields` and `_lengths`
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
     def full(self) -> bool:
-        """Whether more records would cost memory without gaining speed."""
         return len(self.ids) >= FULL_ROWS or self._size >= FULL_BYTES
 
-    def add(self, record: object, position: int = 0) -> None:
-        if not isinstance(record, dict | Mapping):
-            raise InvalidRecord(f"a record is an object of fields, not {type(record).__name__}")
-        try:
-            self.add_row(tuple(record), list(record.values()), position)
-        except TypeError:  # not all text, so it takes the slower way
-            self.add_row(*flatten(record), position)
+    def add(self, records: Iterable[tuple[int, object]]) -> list[Rejection]:
+        """Add records, each given after its position."""
+        records, rejected = iter(records), []
+        while True:
+            layouts, rows, positions = [], [], []
+            for position, record in records:
+                try:
+                    names, values = as_row(record)
+                    layouts.append(layout_of(names, *self._naming))
+                except InvalidRecord as error:
+                    rejected.append((position, error))
+                    continue
+                rows.append(values)
+                positions.append(position)
+                if len(rows) == _CHECKED_AT_ONCE:
+                    break
+            if not rows:
+                return sorted(rejected, key=lambda rejection: rejection[0])
+            rejected += self._take_valid(layouts, rows, positions)
 
-    def add_row(self, names: tuple[str, ...], values: list[str], position: int = 0) -> None:
-        """Add a record that is flat text already."""
+    def add_rows(self, names: Names, rows: Sequence[list[str]], positions: Sequence[int]) -> list[Rejection]:
+        """Add records that are flat text already."""
         try:
-            text = "".join(values).encode()
+            layout = layout_of(names, *self._naming)
+        except InvalidRecord as error:
+            return [(position, error) for position in positions]
+        return self._take_valid([layout] * len(rows), rows, positions)
+
+    def _take_valid(
+        self, layouts: Sequence[Layout], rows: Sequence[list[str]], positions: Sequence[int]
+    ) -> list[Rejection]:
+        """Records are checked many at a time, and those at fault are found by halving."""
+        try:
+            if rows:
+                self._take(layouts, rows, positions)
+        except InvalidRecord as error:
+            if len(rows) == 1:
+                return [(positions[0], error)]
+            halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
+            return [each for half in halves for each in self._take_valid(layouts[half], rows[half], positions[half])]
+        return []
+
+    def _take(self, layouts: Sequence[Layout], rows: Sequence[list[str]], positions: Sequence[int]) -> None:
+        try:
+            values = encoded(list(chain.from_iterable(rows)))
         except UnicodeEncodeError as error:
             raise InvalidRecord("a value is not valid Unicode") from error
-        if len(text) > MAX_RECORD_BYTES:
-            raise InvalidRecord(f"the record holds more than {MAX_RECORD_BYTES:,} bytes of text")
-        id_at, deleted_at, version_at, fields = self._layouts.get(names) or self._learn_layout(names)
-        record_id = "" if id_at is None else values[id_at]
-        deleted = deleted_at is not None and values[deleted_at].lower() == "true"
-        if not record_id.strip():
-            if deleted:
-                raise InvalidRecord(f"a record with {DELETED_FIELD} needs an id")
-            record_id = self._derive_id(position) if self._derive_id else ""
-        elif len(record_id) > MAX_NAME_LENGTH:
-            raise InvalidRecord(f"the id is longer than {MAX_NAME_LENGTH:,} characters")
+        widths = np.fromiter(map(len, rows), np.int64, len(rows))
+        if len(values.values) > MAX_RECORD_BYTES:
+            ends = values.starts[widths.cumsum()]
+            if np.diff(ends, prepend=0).max() > MAX_RECORD_BYTES:
+                raise InvalidRecord(f"the record holds more than {MAX_RECORD_BYTES:,} bytes of text")
+        kinds, deleted = dict.fromkeys(layouts), [False] * len(rows)
+        if any(layout.deleted_at is not None for layout in kinds):
+            deleted = [mark.lower() == "true" for mark in _column(rows, [each.deleted_at for each in layouts])]
+        ids = self._checked_ids(_column(rows, [each.id_at for each in layouts]), deleted, positions)
         if self._settings.version_field:
-            version = "" if version_at is None else values[version_at]
-            self._versions.append(None if deleted and not version else parse_version(version))
-        self.ids.append(record_id)
-        self.positions.append(position)
-        self._deleted.append(deleted)
-        self._texts.append(text)
-        self._size += len(text)
-        self._fields += fields
-        self._lengths.fromlist(list(map(len, values)))
-        self._starts.append(len(self._fields))
+            versions = zip(_column(rows, [each.version_at for each in layouts]), deleted, strict=True)
+            self._versions += [None if gone and not version else parse_version(version) for version, gone in versions]
 
-    def _learn_layout(self, names: tuple[str, ...]) -> _Layout:
-        if len(names) > MAX_VALUES:
-            raise InvalidRecord(f"the record holds more than {MAX_VALUES:,} values")
-        try:
-            "".join(names).encode()
-        except UnicodeEncodeError as error:
-            raise InvalidRecord("a field name is not valid Unicode") from error
-        if any(len(name) > MAX_NAME_LENGTH for name in names):
-            raise InvalidRecord(f"a field name is longer than {MAX_NAME_LENGTH:,} characters")
-        id_field = id_name(names, self._settings.id_field)
-        if names.count(id_field) > 1:
-            raise InvalidRecord(f"the id field {id_field!r} holds several values")
-        if names.count(version_field := self._settings.version_field) > 1:
-            raise InvalidRecord(f"the version field {version_field!r} holds several values")
-        skipped = {id_field, version_field, DELETED_FIELD, *self._settings.ignore_field}
-        kept = {name for name in names if name not in skipped and not name.startswith(self._ignored_prefixes)}
-        for name in sorted(kept):
+        for layout in kinds:
+            if layout not in self._places:
+                self._place(layout)
+        places = np.frombuffer(b"".join(map(self._places.__getitem__, layouts)), np.int64)
+        self.ids += ids
+        self.positions += positions
+        self._deleted += deleted
+        self._values.append(values)
+        self._fields.append(Ragged.from_lengths(places, widths))
+        self._size += len(values.values)
+
+    def _checked_ids(self, ids: list[str], deleted: Sequence[bool], positions: Sequence[int]) -> list[str]:
+        if max(map(len, ids)) > MAX_NAME_LENGTH:
+            raise InvalidRecord(f"the id is longer than {MAX_NAME_LENGTH:,} characters")
+        if not all(map(str.strip, ids)):
+            for row, record_id in enumerate(ids):
+                if not record_id.strip():
+                    if deleted[row]:
+                        raise InvalidRecord(f"a record with {DELETED_FIELD} needs an id")
+                    ids[row] = self._derive_id(positions[row]) if self._derive_id else ""
+        return ids
+
+    def _place(self, layout: Layout) -> None:
+        for name in layout.stored:
             self.names.setdefault(name, len(self.names))
-        layout = self._layouts[names] = _Layout(
-            None if id_field is None else names.index(id_field),
-            names.index(DELETED_FIELD) if DELETED_FIELD in names else None,
-            names.index(version_field) if version_field in names else None,
-            array("q", [self.names[name] if name in kept else NOT_STORED for name in names]),
-        )
-        return layout
+        places = [NOT_STORED if name is None else self.names[name] for name in layout.fields]
+        self._places[layout] = np.array(places, np.int64).tobytes()
+
+    @cached_property
+    def _gathered(self) -> tuple[Ragged, Ragged, Ints]:
+        """All values, all records' fields, and where each record's text starts."""
+        values = Ragged.stacked(self._values or [Ragged.empty(np.uint8)])
+        fields = Ragged.stacked(self._fields or [Ragged.empty()])
+        return values, fields, values.starts[fields.starts]
+
+    def rows_from(self, start: int, most: int) -> slice:
+        """As many rows as one step should take, up to `most`."""
+        text_starts = self._gathered[2]
+        filling = int(text_starts.searchsorted(text_starts[start] + FULL_BYTES))
+        return slice(start, min(len(self), start + most, start + 2 * FULL_ROWS, filling))
 
     def check_versions(self, rows: slice, store: Store) -> VersionCheck:
         """A record that the store is to number has no other version."""
@@ -149,14 +170,13 @@ class Batch:
         ids = self.ids[rows]
         if "" in ids:
             ids = [record_id or f"#{(unnamed := unnamed + 1)}" for record_id in ids]
-        starts = np.array(self._starts[rows.start : rows.stop + 1], np.int64)
-        cells = slice(int(starts[0]), int(starts[-1]))
+        values, fields, _ = self._gathered
+        values = values.between(fields.starts[rows.start], fields.starts[rows.stop])
+        places, starts = fields.between(rows.start, rows.stop)
         numbers = np.array([*(name_numbers[name] for name in self.names), NOT_STORED], np.int64)
-        bodies = pack(
-            name_numbers[self.source],
-            Ragged.from_bytes([record_id.encode() for record_id in ids]),
-            np.frombuffer(bytearray(b"".join(self._texts[rows])), np.uint8),
-            Ragged(numbers[np.frombuffer(self._fields[cells], np.int64)], starts - starts[0]),
-            np.frombuffer(self._lengths[cells], np.int64),
-        )
-        return Ragged(*bodies), np.array(self._deleted[rows], np.bool_)
+        bodies = pack(name_numbers[self.source], encoded(ids), values, Ragged(numbers[places], starts))
+        return bodies, np.array(self._deleted[rows], np.bool_)
+
+
+def _column(rows: Sequence[list[str]], places: Sequence[int | None]) -> list[str]:
+    return ["" if place is None else row[place] for row, place in zip(rows, places, strict=True)]

@@ -52,24 +52,35 @@ def read_cell(data: Bytes, at: int) -> tuple[int, int, int]:
 
 
 @kernel
-def pack(source: int, ids: Ragged, text: Bytes, fields: Ragged, lengths: Ints) -> tuple[Bytes, Ints]:
-    """Build bodies from `text`: values of the given `fields` and `lengths` in characters, run together."""
-    rows, cells = len(ids.starts) - 1, len(lengths)
-    bounds = np.zeros(cells + 1, np.int64)
-    at = 0
-    for cell in range(cells):
-        for _ in range(lengths[cell]):
-            lead = text[at]
-            at += 1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
-        bounds[cell + 1] = at
+def cut(text: Bytes, lengths: Ints) -> Ragged:
+    """UTF-8 `text` in pieces of so many characters."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    plain = lengths.sum() == len(text)
+    for piece in range(len(lengths)):
+        at = starts[piece] + plain * lengths[piece]
+        for _ in range(0 if plain else lengths[piece]):
+            at += 1 if text[at] < 0x80 else 2 if text[at] < 0xE0 else 3 if text[at] < 0xF0 else 4
+        starts[piece + 1] = at
+    return Ragged(text, starts)
 
+
+def encoded(strings: Sequence[str]) -> Ragged:
+    """Raises TypeError unless all are text, and UnicodeEncodeError if one is not valid."""
+    text = np.frombuffer(bytearray("".join(strings), "utf-8"), np.uint8)
+    return cut(text, np.fromiter(map(len, strings), np.int64, len(strings)))
+
+
+@kernel
+def pack(source: int, ids: Ragged, values: Ragged, fields: Ragged) -> Ragged:
+    """A body for each of the `ids`. Its row of `fields` has the field of each of its `values`."""
+    rows, cells, text, bounds = len(ids.starts) - 1, len(fields.values), values.values, values.starts
     out = np.empty(len(text) + len(ids.values) + _MAX_HEADER_BYTES * (rows + cells), np.uint8)
     starts = np.zeros(rows + 1, np.int64)
     order = np.empty(cells, np.int64)
     for row in range(rows):
         count = 0
         for cell in range(fields.starts[row], fields.starts[row + 1]):
-            if fields.values[cell] != NOT_STORED and lengths[cell]:
+            if fields.values[cell] != NOT_STORED and bounds[cell] < bounds[cell + 1]:
                 place = count
                 while place and fields.values[order[place - 1]] > fields.values[cell]:
                     order[place] = order[place - 1]
@@ -81,7 +92,13 @@ def pack(source: int, ids: Ragged, text: Bytes, fields: Ragged, lengths: Ints) -
             cell = order[place]
             at = _write_cell(out, at, fields.values[cell], text, bounds[cell], bounds[cell + 1])
         starts[row + 1] = at
-    return out[: starts[rows]], starts
+    return Ragged(out[: starts[rows]], starts)
+
+
+def lone_values(strings: Sequence[str]) -> Ragged:
+    """Each string as a body with one field."""
+    count = len(strings)
+    return pack(0, encoded([""] * count), encoded(strings), Ragged(np.zeros(count, np.int64), np.arange(count + 1)))
 
 
 @kernel

@@ -40,17 +40,10 @@ class Deduplicator:
         """
         if isinstance(records, Mapping):
             raise InvalidRecord("add takes an iterable of records: pass one record as [record]")
-        batches = [Batch(self._engine.settings, source)]
-        for position, record in enumerate(records):
-            if batches[-1].full:
-                batches.append(Batch(self._engine.settings, source))
-            try:
-                batches[-1].add(record)
-            except InvalidRecord as error:
-                raise InvalidRecord(f"records[{position}]: {error}") from None
-        steps = [*self._engine.expire(self._events)]
-        for batch in batches:
-            steps += self._engine.process(batch, self._events)
+        batch = Batch(self._engine.settings, source)
+        for position, error in batch.add(enumerate(records)):
+            raise InvalidRecord(f"records[{position}]: {error}")
+        steps = [*self._engine.expire(self._events), *self._engine.process(batch, self._events)]
         return [event for events in steps for event in events]
 
     def delete(self, records: Iterable[Reference]) -> list[Event]:

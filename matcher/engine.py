@@ -190,7 +190,7 @@ class Engine:
         if unseen := [name for name in dict.fromkeys([batch.source, *batch.names]) if name not in numbers]:
             names, numbers = names + unseen, numbers | {name: len(names) + i for i, name in enumerate(unseen)}
         left = self._arrivals_left(state)
-        offered = slice(start, min(len(batch), start + max(left, _LOOK_AHEAD)))
+        offered = batch.rows_from(start, max(left, _LOOK_AHEAD))
         bodies, deleted = batch.packed(offered, numbers, state.unnamed)
         versions = batch.check_versions(offered, self.store) if self.settings.version_field else None
         outdated = versions.outdated if versions else np.zeros(len(deleted), np.bool_)

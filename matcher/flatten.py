@@ -14,6 +14,18 @@ MAX_NESTING = 64
 _MAX_INTEGER_BITS = 14_000  # Python refuses to write more than 4,300 digits
 
 
+def as_row(record: object) -> tuple[tuple[str, ...], list[str]]:
+    """As `flatten`, but quick for a record that is flat text already."""
+    if not isinstance(record, dict | Mapping):
+        raise InvalidRecord(f"a record is an object of fields, not {type(record).__name__}")
+    names, values = tuple(record), list(record.values())
+    try:
+        "".join(names), "".join(values)
+    except TypeError:
+        return flatten(record)
+    return names, values
+
+
 def flatten(record: Mapping[Any, Any]) -> tuple[tuple[str, ...], list[str]]:
     """Field paths and their values. An array is a set: its path repeats, once for each distinct value.
 

@@ -4,6 +4,7 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from nicknames import NickNamer
@@ -48,9 +49,14 @@ def _pair_hashes(hashes: Ints, pairs: Ints) -> Ints:
 
 
 @cache
+def word_lists() -> dict[str, Any]:
+    return tomllib.loads(files("matcher").joinpath("lexicon.toml").read_text("utf-8"))
+
+
+@cache
 def lexicon() -> Ints:
     """A table by the hash of an entry's characters."""
-    data = tomllib.loads(files("matcher").joinpath("lexicon.toml").read_text("utf-8"))
+    data = word_lists()
     lists = [(data[name], flag) for name, flag in _LISTS.items()]
     lists += [(names, number) for number, names in enumerate(data["months"], 1)]
     entries = [(entry, value) for listed, value in lists for entry in listed.split(",")]

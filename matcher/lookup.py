@@ -22,9 +22,9 @@ def look_up(stock: Stock, wanted: Iterable[Identity]) -> dict[Identity, tuple[in
         by_source[source].append(record_id.encode(errors="surrogatepass"))
     found: dict[Identity, tuple[int, int]] = {}
     for source in by_source.keys() & stock.state.sources:
-        count, none = len(by_source[source]), np.empty(0, np.int64)
-        ids, no_fields = Ragged.from_bytes(by_source[source]), Ragged(none, np.zeros(count + 1, np.int64))
-        bodies = Ragged(*pack(stock.names.index(source), ids, np.empty(0, np.uint8), no_fields, none))
+        count, ids = len(by_source[source]), Ragged.from_bytes(by_source[source])
+        no_fields = Ragged(np.empty(0, np.int64), np.zeros(count + 1, np.int64))
+        bodies = pack(stock.names.index(source), ids, Ragged.empty(np.uint8), no_fields)
         # Only a stored record can be deleted, so these arrivals are the ones that exist.
         arrivals = identify(stock.store, stock.state, bodies, np.ones(count, np.bool_), np.zeros(count, np.bool_), 1)
         places = zip(arrivals.numbers.tolist(), arrivals.earlier.entities.tolist(), strict=True)

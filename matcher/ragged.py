@@ -41,6 +41,9 @@ class Ragged(NamedTuple):
     @classmethod
     def stacked(cls, parts: Sequence["Ragged"]) -> "Ragged":
         """The rows of each part, one part after another."""
+        parts = [part for part in parts if len(part.starts) > 1] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
         values = np.concatenate([part.values for part in parts])
         return cls.from_lengths(values, np.concatenate([part.lengths for part in parts]))
 
@@ -56,6 +59,11 @@ class Ragged(NamedTuple):
     def take(self, rows: Ints, kept: Flags | bool = True) -> "Ragged":
         """The given rows; those that are not `kept` come out empty."""
         return Ragged(*gather(self.values, self.starts[rows], self.starts[rows + kept]))
+
+    def between(self, first: int, end: int) -> "Ragged":
+        """A run of rows, without a copy of their values."""
+        starts = self.starts[first : end + 1]
+        return Ragged(self.values[starts[0] : starts[-1]], starts - starts[0])
 
     def to_bytes(self) -> list[bytes]:
         data = self.values.tobytes()

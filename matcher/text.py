@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from matcher.bodies import pack, read_cell
+from matcher.bodies import lone_values, read_cell
 from matcher.compiled import Bytes, Chars, Flags, Ints, inner, integer, kernel, mix
 from matcher.ragged import Ragged
 
@@ -24,8 +24,8 @@ _SILENT = "'’‘ʼ`ـ"
 # Other marks, such as Indic vowel signs and Japanese voicing marks, are part of the spelling.
 _OPTIONAL_MARKS = ((0x0300, 0x06FF), (0x1AB0, 0x1AFF), (0x1DC0, 0x1DFF), (0xFE00, 0xFE2F), (0xE0100, 0xE01EF))
 DENSE_SCRIPTS = 0x2E80  # from here up a character is a syllable, and words may have no spaces between them
-_BREAK = ord(" ")
-_ASCII = 128
+BREAK = ord(" ")
+ASCII = 128
 _LENGTH_BITS = 5  # the longest decomposition has 18 characters
 
 
@@ -49,27 +49,34 @@ def fold(char: str) -> str:
     return "".join(map(_plain, unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())))
 
 
-class _FoldTable:
-    """`fold` as arrays that kernels can read, filled in as characters are met."""
+class Folds(NamedTuple):
+    """`fold` as arrays that kernels can read."""
+
+    spans: NDArray[np.int32]  # by code: a start and a length in `chars`; 0 until learned
+    chars: Chars  # an ASCII character is at its own code; 0 drops it
+
+
+class _FoldLearner:
+    """Fills the table in as characters are met."""
 
     def __init__(self) -> None:
-        self.spans = np.zeros(sys.maxunicode + 1, np.int32)  # start and length in `chars`; 0 until learned
-        self.chars = np.zeros(2 * sys.maxunicode, np.uint32)  # an ASCII character is at its own code; 0 drops it
-        self.chars[:_ASCII] = [ord(fold(chr(code)) or "\0") for code in range(_ASCII)]
-        self._used = _ASCII
+        self.table = Folds(np.zeros(sys.maxunicode + 1, np.int32), np.zeros(2 * sys.maxunicode, np.uint32))
+        self.table.chars[:ASCII] = [ord(fold(chr(code)) or "\0") for code in range(ASCII)]
+        self._used = ASCII
         self._lock = threading.Lock()
 
     def learn(self, codes: Ints) -> None:
+        spans, chars = self.table
         with self._lock:
             for code in set(codes.tolist()):
-                if not self.spans[code]:
+                if not spans[code]:
                     folded = [ord(char) for char in fold(chr(code))]
-                    self.chars[self._used : self._used + len(folded)] = folded
-                    self.spans[code] = self._used << _LENGTH_BITS | len(folded)
+                    chars[self._used : self._used + len(folded)] = folded
+                    spans[code] = self._used << _LENGTH_BITS | len(folded)
                     self._used += len(folded)
 
 
-_FOLDS = _FoldTable()
+_FOLDS = _FoldLearner()
 
 
 class Text(NamedTuple):
@@ -90,37 +97,34 @@ class Text(NamedTuple):
         if not skipped.any():
             return self
         kept = ~skipped[self.value_fields]
-        return self.regrouped(Ragged(kept.nonzero()[0], np.append(0, kept.cumsum())[self.record_starts]))[0]
-
-    def regrouped(self, values: Ragged) -> tuple["Text", Ints]:
-        """A record for each row of `values`, and where its words were."""
-        words, value_starts = Ragged(np.arange(len(self.breaks)), self.value_starts).take(values.values)
+        words, value_starts = Ragged(np.arange(len(self.breaks)), self.value_starts).take(kept.nonzero()[0])
         chars, word_starts = Ragged(self.chars, self.word_starts).take(words)
-        fields = self.value_fields[values.values]
-        return Text(values.starts, fields, value_starts, word_starts, chars, self.breaks[words]), words
+        record_starts = np.append(0, kept.cumsum())[self.record_starts]
+        return Text(record_starts, self.value_fields[kept], value_starts, word_starts, chars, self.breaks[words])
 
     def strings(self) -> list[str]:
         """Each value, with a space between its words."""
-        spaced = np.insert(self.chars, self.word_starts[1:], _BREAK).tobytes().decode("utf-32-le")
+        spaced = np.insert(self.chars, self.word_starts[1:], BREAK).tobytes().decode("utf-32-le")
         bounds = self.word_starts[self.value_starts] + self.value_starts
         return [spaced[start : end - 1] for start, end in pairwise(bounds.tolist())]
 
 
-def normalise(bodies: Ragged) -> Text:
+def folds_for(bodies: Ragged) -> tuple[Folds, int]:
+    """A table that has all their characters, and an upper bound on the number of normalised ones."""
     while True:
-        unknown, value_count, char_count = _measure(bodies, _FOLDS.spans)
+        unknown, most_chars = _measure(bodies, _FOLDS.table.spans)
         if not len(unknown):
-            return Text(*_split(bodies, _FOLDS.spans, _FOLDS.chars, value_count, char_count))
+            return _FOLDS.table, most_chars
         _FOLDS.learn(unknown)
+
+
+def normalise(bodies: Ragged) -> Text:
+    return Text(*_split(bodies, *folds_for(bodies)))
 
 
 def normalise_strings(strings: Sequence[str]) -> Text:
     """Each string as a record with one field."""
-    count = len(strings)
-    no_ids = Ragged.from_bytes([b""] * count)
-    text = Ragged.from_bytes([string.encode() for string in strings]).values
-    fields = Ragged(np.zeros(count, np.int64), np.arange(count + 1))
-    return normalise(Ragged(*pack(0, no_ids, text, fields, np.fromiter(map(len, strings), np.int64))))
+    return normalise(lone_values(strings))
 
 
 @inner
@@ -146,52 +150,57 @@ def _decode(data: Bytes, at: int) -> tuple[int, int]:
     return code, at + size
 
 
+@inner
+def read_folded(data: Bytes, at: int, folds: Folds) -> tuple[int, int, int]:
+    """For a character beyond ASCII: where its fold starts and ends in `folds.chars`, and where the next one starts."""
+    code, at = _decode(data, at)
+    start = folds.spans[code] >> _LENGTH_BITS
+    return start, start + (folds.spans[code] & ((1 << _LENGTH_BITS) - 1)), at
+
+
 @kernel
-def _measure(bodies: Ragged, spans: NDArray[np.int32]) -> tuple[Ints, int, int]:
-    """Characters not yet learned, and upper bounds on the number of values and of normalised characters."""
+def _measure(bodies: Ragged, spans: NDArray[np.int32]) -> tuple[Ints, int]:
     data = bodies.values
     unknown = np.empty(min(len(data), 1 << 16), np.int64)
-    unknown_count = value_count = 0
-    char_count = len(data)
-    end = 0
-    while end < len(data):
-        _, at, end = read_cell(data, end)
-        value_count += 1
-        while at < end:
-            if data[np.uint64(at)] < _ASCII:
-                at += 1
-                continue
-            code, at = _decode(data, at)
-            char_count += spans[code] & ((1 << _LENGTH_BITS) - 1)
-            if not spans[code] and unknown_count < len(unknown):
-                unknown[unknown_count] = code
-                unknown_count += 1
-    return unknown[:unknown_count], value_count, char_count
+    unknown_count, most_chars = 0, len(data)
+    for record in range(len(bodies.starts) - 1):
+        end, bits = bodies.starts[record], np.uint8(0)
+        for at in range(end, bodies.starts[record + 1]):
+            bits = np.uint8(bits | data[np.uint64(at)])
+        while bits >= ASCII and end < bodies.starts[record + 1]:
+            _, at, end = read_cell(data, end)
+            while at < end:
+                if data[np.uint64(at)] < ASCII:
+                    at += 1
+                    continue
+                code, at = _decode(data, at)
+                most_chars += spans[code] & ((1 << _LENGTH_BITS) - 1)
+                if not spans[code] and unknown_count < len(unknown):
+                    unknown[unknown_count] = code
+                    unknown_count += 1
+    return unknown[:unknown_count], most_chars
 
 
 @inner
 def _append(char: int, chars: Chars, count: int, word_starts: Ints, words: int) -> tuple[int, int]:
     """Add a character or end the open word. Returns the new counts of characters and words."""
-    if char > _BREAK:
+    if char > BREAK:
         chars[np.uint64(count)] = char
         return count + 1, words
-    if char == _BREAK and count > word_starts[words]:
+    if char == BREAK and count > word_starts[words]:
         word_starts[words + 1] = count
         return count, words + 1
     return count, words
 
 
 @kernel
-def _split(
-    bodies: Ragged, spans: NDArray[np.int32], folded: Chars, value_count: int, char_count: int
-) -> tuple[Ints, Ints, Ints, Ints, Chars, Bytes]:
-    data = bodies.values
+def _split(bodies: Ragged, folds: Folds, most_chars: int) -> tuple[Ints, Ints, Ints, Ints, Chars, Bytes]:
+    data, folded = bodies.values, folds.chars
     record_starts = np.zeros(len(bodies.starts), np.int64)
-    value_fields = np.empty(value_count, np.int64)
-    value_starts = np.zeros(value_count + 1, np.int64)
-    word_starts = np.empty(char_count + 1, np.int64)
-    chars, breaks = np.empty(char_count, np.uint32), np.full(char_count + 1, _BREAK, np.uint8)
-    word_starts[0] = values = words = count = 0
+    value_fields, value_starts = np.empty(len(data) // 3, np.int64), np.empty(len(data) // 3 + 1, np.int64)
+    word_starts = np.empty(most_chars + 1, np.int64)
+    chars, breaks = np.empty(most_chars, np.uint32), np.full(most_chars + 1, BREAK, np.uint8)
+    value_starts[0] = word_starts[0] = values = words = count = 0
     for record in range(len(bodies.starts) - 1):
         end = bodies.starts[record]
         if end < bodies.starts[record + 1]:
@@ -200,20 +209,19 @@ def _split(
             field, at, end = read_cell(data, end)
             while at < end:
                 byte = data[np.uint64(at)]
-                if byte < _ASCII:
-                    if folded[byte] == _BREAK:
+                if byte < ASCII:
+                    if folded[byte] == BREAK:
                         if count > word_starts[words]:
                             breaks[words] = byte
                         elif words > value_starts[values]:
-                            breaks[words - 1] = _BREAK
+                            breaks[words - 1] = BREAK
                     count, words = _append(folded[byte], chars, count, word_starts, words)
                     at += 1
                     continue
-                code, at = _decode(data, at)
-                start = spans[code] >> _LENGTH_BITS
-                for i in range(start, start + (spans[code] & ((1 << _LENGTH_BITS) - 1))):
+                start, stop, at = read_folded(data, at, folds)
+                for i in range(start, stop):
                     count, words = _append(folded[i], chars, count, word_starts, words)
-            count, words = _append(folded[_BREAK], chars, count, word_starts, words)
+            count, words = _append(folded[BREAK], chars, count, word_starts, words)
             if words > value_starts[values]:
                 value_fields[values] = field
                 values += 1

@@ -11,7 +11,7 @@ import numpy as np
 from matcher.compiled import Bytes, Chars, Flags, Floats, Ints, inner, integer, kernel, mix
 from matcher.dates import HAS_TIME, NO_DATE, leading_number, read_date
 from matcher.lexicon import LEGAL_ENDING, LEGAL_FORM, LONGEST_PLACEHOLDER, NO_MAILBOX, PLACEHOLDER, lexicon
-from matcher.ragged import Ragged, copy
+from matcher.ragged import copy
 from matcher.table import look_up
 from matcher.text import Text, hash_chars
 
@@ -35,12 +35,6 @@ class Tidy(NamedTuple):
     hashes: Ints  # of each word; a date's is the same in either order of day and month, and in any century
     makes: Bytes  # of each word
     fingerprints: Ints  # of each record, equal for copies; 0 if it has no value
-
-    def take(self, records: Ints) -> "Tidy":
-        values = Ragged(np.arange(len(self.shapes)), self.text.record_starts).take(records)
-        text, words = self.text.regrouped(values)
-        shapes, numbers = self.shapes[values.values], self.numbers[values.values]
-        return Tidy(text, shapes, numbers, self.hashes[words], self.makes[words], self.fingerprints[records])
 
 
 def tidy(text: Text, skipped: Flags) -> Tidy:

@@ -34,8 +34,7 @@ class Lesson:
         self._labels = np.unique(np.array(labels), return_inverse=True)[1]
         indexer, batch = PaperWeighting(_SETTINGS), Batch(_SETTINGS, "records")
         indexer.threshold = indexer.possible_from = 2  # each record starts as an entity of its own
-        for record in records:
-            batch.add(record)
+        batch.add(enumerate(records))
         list(Engine(self._store, _SETTINGS, indexer).process(batch, lambda *_: None))
         stock = self._stock()
         numbers = stock.latest(_MOST_RECORDS)

@@ -1,46 +1,58 @@
 """Delimited text as rows under a header. Every cell stays text."""
 
 import csv
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 
 from matcher.batch import MAX_RECORD_BYTES
 from matcher.errors import InvalidRecord
+from stream.pages import Page, paged
 
 SEPARATORS = ",\t;|"
 _SURVEYED_LINES = 100
-
-Row = tuple[int, list[str] | InvalidRecord]
-"""A row's first line number, and its cells or why it cannot be read."""
 
 
 class Table:
     """Finds the separator and the header in the first lines. Rows above the header are a title."""
 
-    def __init__(self, lines: Iterator[str]) -> None:
+    def __init__(self, blocks: Iterator[list[str]]) -> None:
         csv.field_size_limit(MAX_RECORD_BYTES)
-        head = list(islice(lines, _SURVEYED_LINES))
-        separator, width = _layout(head)
-        self._rows = _parse(chain(head, lines), separator)
+        head: list[str] = []
+        while len(head) < _SURVEYED_LINES and (block := next(blocks, None)):
+            head += block
+        separator, width = _layout(head[:_SURVEYED_LINES])
+        self._pages = _parse(chain([head], blocks), separator)
         self.title_lines: list[int] = []
         self.blank_rows = 0
-        header: list[str] = []
-        for line, cells in self._rows:
-            if isinstance(cells, InvalidRecord):
-                raise InvalidRecord(f"line {line}: the header cannot be read: {cells}")
-            if _filled(cells) > width // 2 and not _is_separator_hint(cells):
-                header = [cell.strip() for cell in cells]
-                break
-            if _filled(cells):
-                self.title_lines.append(line)
+        header = self._header(width)
         self.names = _distinct_names(header)
         self._named_width = _used_width(header)
 
-    def __iter__(self) -> Iterator[Row]:
+    def _header(self, width: int) -> list[str]:
+        for page in self._pages:
+            if page.error:
+                raise InvalidRecord(f"line {page.places[0]}: the header cannot be read: {page.error}")
+            for taken, (line, cells) in enumerate(zip(*page, strict=True), 1):
+                if _filled(cells) > width // 2 and not _is_separator_hint(cells):
+                    if taken < len(page.records):
+                        self._pages = chain([Page(page.places[taken:], page.records[taken:])], self._pages)
+                    return [cell.strip() for cell in cells]
+                if _filled(cells):
+                    self.title_lines.append(line)
+        return []
+
+    def __iter__(self) -> Iterator[Page]:
+        for page in self._pages:
+            if page.error or (set(map(len, page.records)) == {len(self.names)} and all(map(any, page.records))):
+                yield page
+            else:
+                yield from paged(self._evened(page))
+
+    def _evened(self, page: Page) -> Iterator[tuple[int, list[str] | InvalidRecord]]:
         width = len(self.names)
-        for line, cells in self._rows:
-            if isinstance(cells, InvalidRecord) or (len(cells) == width and any(cells)):
+        for line, cells in zip(*page, strict=True):
+            if len(cells) == width and any(cells):
                 yield line, cells
             elif not _filled(cells):
                 self.blank_rows += 1
@@ -69,7 +81,9 @@ def _layout(head: list[str]) -> tuple[str, int]:
     """
     best, best_rank = (SEPARATORS[0], 1), (0, 0)
     for separator in SEPARATORS:
-        rows = [cells for _, cells in _parse(head, separator) if isinstance(cells, list) and any(cells)]
+        rows = [
+            cells for page in _parse(iter([head]), separator) if not page.error for cells in page.records if any(cells)
+        ]
         for width, count in Counter(len(cells) for cells in rows if len(cells) > 1).most_common(1):
             first = next(place for place, cells in enumerate(rows) if len(cells) > 1)
             is_table = first == 0 or count >= 0.9 * (len(rows) - first) > 1
@@ -89,27 +103,26 @@ def _distinct_names(header: list[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _parse(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _parse(blocks: Iterator[list[str]], separator: str) -> Iterator[Page]:
     """A quote that is never closed would swallow the rows after it, so those are read again."""
-    lines = iter(lines)
-    again: deque[str] = deque()
-    taken: list[str] = []
-
-    def source() -> Iterator[str]:
-        while line := again.popleft() if again else next(lines, ""):
-            taken.append(line)
-            yield line
-
-    number = 1
-    while True:
+    lines: list[str] = []
+    number = 1  # of the first of `lines`
+    while lines or (lines := next(blocks, [])):
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        rows, starts, failure = [], [number], None
         try:
-            for cells in csv.reader(source(), delimiter=separator, skipinitialspace=True, strict=True):
-                yield number, cells
-                number += len(taken)
-                taken.clear()
-            return
+            for cells in reader:
+                rows.append(cells)
+                starts.append(number + reader.line_num)
         except csv.Error as error:
-            yield number, InvalidRecord(f"a quote is unbalanced or a cell is too long ({error})")
-            number += 1
-            again.extendleft(reversed(taken[1:]))
-            taken.clear()
+            failure = InvalidRecord(f"a quote is unbalanced or a cell is too long ({error})")
+        cut_short = reader.line_num == len(lines)
+        lines, number = lines[starts[-1] - number :], starts.pop()
+        if rows:
+            yield Page(starts, rows)
+        held = len(lines)
+        while failure and cut_short and len(lines) < 2 * held and (block := next(blocks, None)):
+            lines += block  # the row may end in them
+        if failure and len(lines) == held:
+            yield Page([number], [failure])
+            lines, number = lines[1:], number + 1

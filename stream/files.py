@@ -6,20 +6,23 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from matcher.batch import Batch, id_name
+from matcher.batch import FULL_ROWS, Batch
 from matcher.errors import DupstreamError, InvalidRecord
+from matcher.layouts import id_name
 from matcher.settings import Settings
 from stream.csv_rows import Table
 from stream.messages import parse_json
+from stream.pages import Page, paged
 
 STDIN = "-"
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv")
+_BLOCK_CHARACTERS = 1 << 16  # of the lines that are parsed at once
 
 
 @dataclass
@@ -62,13 +65,12 @@ class InputFile:
         # A pipe cannot be read twice for a digest, so the store numbers its records that have no id.
         derive_id = (lambda place: f"{self._digest}:{place}") if self._regular else None
         batch = Batch(settings, source, derive_id)
-        for place, record in self.records(settings.id_field):
-            try:
-                if self.names:
-                    batch.add_row(self.names, record, place)
-                else:
-                    batch.add(record, place)
-            except InvalidRecord as error:
+        for places, records in self.pages(settings.id_field):
+            if self.names:
+                rejected = batch.add_rows(self.names, records, places)
+            else:
+                rejected = batch.add(zip(places, records, strict=True))
+            for place, error in rejected:
                 self.reject(place, error)
             if batch.full:
                 yield batch
@@ -76,25 +78,30 @@ class InputFile:
         yield batch
 
     def records(self, id_field: str | None) -> Iterator[tuple[int, Any]]:
-        """Each readable record with its line: a list of cells if the file has `names`, or else parsed JSON."""
+        """Each readable record with its line."""
+        for page in self.pages(id_field):
+            yield from zip(*page, strict=True)
+
+    def pages(self, id_field: str | None) -> Iterator[Page]:
+        """The readable records: lists of cells if the file has `names`, or else parsed JSON."""
         reading = self._reading
         encoding = "utf-8-sig" if reading.encoding == "utf-8" else reading.encoding
         # Undecodable bytes become surrogates, which spoil their own row and no other.
         with io.TextIOWrapper(self._binary, encoding, "surrogateescape", newline="") as text:
             try:
-                for place, record in self._parse(text, id_field):
-                    reading.taken += 1
-                    if isinstance(record, InvalidRecord):
-                        self.reject(place, record)
+                for page in self._parse(iter(partial(text.readlines, _BLOCK_CHARACTERS), []), id_field):
+                    reading.taken += len(page.places)
+                    if page.error:
+                        self.reject(page.places[0], page.error)
                     else:
-                        yield place, record
+                        yield page
             except InvalidRecord as error:
                 raise DupstreamError(f"{self.label}: {error}") from None
             except UnicodeError:
                 raise DupstreamError(f"{self.label}: {self._wrong_encoding}") from None
 
     def reject(self, place: int, error: Exception) -> None:
-        """Take back a record that `records` gave."""
+        """Take back a record that was given as readable."""
         self._reading.taken -= 1
         self._reading.rejected += 1
         reason = self._wrong_encoding if isinstance(error.__cause__, UnicodeError) else error
@@ -109,26 +116,29 @@ class InputFile:
         with Path(self._path).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
-    def _parse(self, text: Iterator[str], id_field: str | None) -> Iterator[tuple[int, Any]]:
-        head = []
-        for line in text:
-            head.append(line)
-            if line.strip():
-                break
-        opening, lines, suffix = "".join(head).lstrip()[:1], chain(head, text), Path(self._path).suffix.lower()
-        if "\0" in "".join(head):
+    def _parse(self, blocks: Iterator[list[str]], id_field: str | None) -> Iterator[Page]:
+        head: list[str] = []
+        first_line = ""
+        while not first_line and (block := next(blocks, None)):
+            head += block
+            first_line = next(filter(None, map(str.strip, block)), "")
+        opening, blocks, suffix = first_line[:1], chain([head], blocks), Path(self._path).suffix.lower()
+        if "\0" in first_line:
             raise UnicodeError
         if suffix in _TABLE_SUFFIXES or (suffix not in _JSON_SUFFIXES and opening not in ("{", "[")):
-            return self._table(lines, id_field)
+            return self._table(blocks, id_field)
         if opening == "[" and suffix not in _JSON_SUFFIXES[1:]:
             self._unit = "item"
-            return enumerate(parse_json("".join(lines).encode()), 1)
-        if suffix == ".json" and head and head[-1].strip() == "{":
+            items = parse_json("".join(chain.from_iterable(blocks)).encode())
+            starts = range(0, len(items), FULL_ROWS)
+            return chain.from_iterable(paged(enumerate(items[at : at + FULL_ROWS], at + 1)) for at in starts)
+        if suffix == ".json" and first_line == "{":
             raise InvalidRecord("this is one JSON object; give an array of records, or one record on each line")
-        return self._json_lines(lines)
+        numbers = count(1)
+        return chain.from_iterable(paged(self._json_lines(block, numbers)) for block in blocks)
 
-    def _table(self, lines: Iterator[str], id_field: str | None) -> Iterator[tuple[int, Any]]:
-        table = Table(lines)
+    def _table(self, blocks: Iterator[list[str]], id_field: str | None) -> Iterator[Page]:
+        table = Table(blocks)
         "".join(table.names).encode()  # raises UnicodeError if the header could not be decoded
         if table.names and id_field and not id_name(table.names, id_field):
             raise InvalidRecord(f"there is no column {id_field!r}, only {', '.join(map(repr, table.names))}")
@@ -138,8 +148,8 @@ class InputFile:
         yield from table
         self._reading.blank += table.blank_rows
 
-    def _json_lines(self, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
-        for number, line in enumerate(lines, 1):
+    def _json_lines(self, lines: list[str], numbers: Iterator[int]) -> Iterator[tuple[int, Any]]:
+        for line, number in zip(lines, numbers, strict=False):
             if line.isspace():
                 self._reading.blank += 1
                 continue

@@ -68,12 +68,14 @@ class Intake:
             return f"{self._key(messages[place].partition)}:{messages[place].offset}"
 
         batch, rejected = Batch(self._engine.settings, self._route.source, derive_id), []
+        records = []
         for place, message in enumerate(messages):
             try:
-                batch.add(self._record(message), place)
+                records.append((place, self._record(message)))
             except InvalidRecord as error:
-                rejected.append((message, str(error)))
-        return batch, rejected
+                rejected.append((place, error))
+        reasons = {place: str(error) for place, error in rejected + batch.add(records)}
+        return batch, [(messages[place], reasons[place]) for place in sorted(reasons)]
 
     def commit(self, messages: Sequence[Message], batch: Batch) -> None:
         """Call once the rejected messages are safe elsewhere: the offsets move past them too."""

@@ -9,8 +9,9 @@ from itertools import islice
 import orjson
 from kafka import KafkaConsumer, KafkaProducer
 
-from matcher.batch import FULL_ROWS, id_name
+from matcher.batch import FULL_ROWS
 from matcher.errors import DupstreamError, InvalidRecord
+from matcher.layouts import id_name
 from stream.display import EventView, notice, progress
 from stream.files import InputFile, Reading
 from stream.kafka_client import Kafka

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +15,7 @@ from matcher.errors import DupstreamError
 
 STDOUT = "-"
 _FORMULA_OPENERS = ("=", "+", "-", "@", "\t", "\r")
+_FIRST = itemgetter(slice(1))
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -58,10 +60,14 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(_FORMULA_OPENERS) and not _NUMBER.fullmatch(cell) else cell
 
 
+def _as_texts(cells: list[str]) -> Iterable[str]:
+    return cells if set(map(_FIRST, cells)).isdisjoint(_FORMULA_OPENERS) else map(as_text, cells)
+
+
 def write_clusters(file: BinaryIO, pages: Iterable[tuple[list[str], list[str], list[str]]]) -> None:
     file.write(b"id,entity_id,source\r\n")
     for sources, ids, entities in pages:
         text = io.StringIO()
-        csv.writer(text).writerows(zip(map(as_text, ids), entities, map(as_text, sources), strict=True))
+        csv.writer(text).writerows(zip(_as_texts(ids), entities, _as_texts(sources), strict=True))
         file.write(text.getvalue().encode())
     file.flush()

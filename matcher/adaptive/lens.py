@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from matcher.adaptive.alignment import Pins, new_alignment
 from matcher.adaptive.census import TRAITS, Census
 from matcher.adaptive.features import Features, describe
-from matcher.adaptive.sieve import levels_of, passes
+from matcher.adaptive.sieve import UNSEEN, levels_of
 from matcher.adaptive.terms import terms_of
 from matcher.compiled import Floats, Ints
 from matcher.kinds import KINDS, NAME_KINDS, hinted_kind
@@ -43,6 +43,7 @@ class Lens:
         self.kinds = slot_kinds[self.slots]
         self.factors: Floats = np.array([settings.field_weight.get(name, 1.0) for name in names], np.float64)
         self.skipped = Rules(settings, names).uncompared | (self.kinds == KINDS.index("ignored")) | (self.factors == 0)
+        self._sieved_slots = np.where(self.skipped, UNSEEN, self.slots)
         self.named = np.isin(self.kinds, [KINDS.index(kind) for kind in NAME_KINDS])
         self.counts = new_table(census.common_keys, census.common_counts)
         self.measures = {
@@ -58,33 +59,28 @@ class Lens:
         sizes = [np.log(stored) / 10, np.log(entities) / 10, np.log(stored / sampled) / 4, 4 / (stored + 4)]
         self.stream_facts = np.array(sizes, np.float32)
 
+    def levels(self, bodies: Ragged, left: Ints, right: Ints) -> Ragged:
+        """The pairs as the sieve sees them."""
+        return levels_of(bodies, self._sieved_slots, left, right)
+
     def _kind_by_name(self, name: str) -> str:
         hint = hinted_kind(name)
         return self._settings.field_kind.get(name) or (hint if hint and hint != "ignored" else "word")
 
 
 class View:
-    """The pairs of bodies `left[i]` and `right[i]`, through a lens. One thread at a time may use it.
+    """The pairs of bodies `left[i]` and `right[i]`, through a lens. One thread at a time may use it."""
 
-    Given the weights of a sieve, it holds only the pairs that pass: those that are `kept`.
-    """
-
-    def __init__(self, lens: Lens, bodies: Ragged, left: Ints, right: Ints, sieve: Floats | None = None) -> None:
-        used, self.left, self.right = _renumbered(left, right)
+    def __init__(self, lens: Lens, bodies: Ragged, left: Ints, right: Ints) -> None:
+        used, places = distinct(np.concatenate([left, right]))
+        self.left, self.right = places[: len(left)], places[len(left) :]
         self._lens, text = lens, normalise(bodies.take(used))
-        self._tidy, self.kept = tidy(text, lens.skipped), np.arange(len(left))
+        self._tidy = tidy(text, lens.skipped)
         self._pinned_values = [_column(text, field) for field in lens.measures]
-        if sieve is not None and sieve.any():
-            self.kept = passes(sieve, self.levels()).nonzero()[0]
-            used, self.left, self.right = _renumbered(self.left[self.kept], self.right[self.kept])
-            self._tidy, self._pinned_values = self._tidy.take(used), [values[used] for values in self._pinned_values]
         self._terms = terms_of(self._tidy, lens.counts, float(lens.census.sizes[1]))
         self._work = new_alignment(len(self._tidy.hashes), lexicon(), lens.word_threshold)
         self._columns = np.full(len(lens.slots), -1)
         self._columns[list(lens.measures)] = range(len(lens.measures))
-
-    def levels(self) -> Ragged:
-        return levels_of(self._tidy.text, self._lens.slots, self.left, self.right)
 
     @property
     def fingerprints(self) -> tuple[Ints, Ints]:
@@ -104,12 +100,6 @@ class View:
         pages = (sizes[self.left] + sizes[self.right]).cumsum() // (2 * _VALUES_AT_ONCE)
         bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(pages)]
         return (slice(*span) for span in pairwise(bounds))
-
-
-def _renumbered(left: Ints, right: Ints) -> tuple[Ints, Ints, Ints]:
-    """The records of some pairs, and each end's place among them."""
-    used, places = distinct(np.concatenate([left, right]))
-    return used, places[: len(left)], places[len(left) :]
 
 
 def _column(text: Text, field: int) -> NDArray[np.object_]:

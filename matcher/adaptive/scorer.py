@@ -10,6 +10,7 @@ from matcher.adaptive.features import ONE_SIDED, SIMILARITY, Features
 from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Prior, pool, probability
 from matcher.adaptive.rivals import rival_figures
+from matcher.adaptive.sieve import passes
 from matcher.adaptive.vetoes import vetoed
 from matcher.adaptive.warrants import least_log_odds
 from matcher.compiled import Flags, Floats, Ints, Singles
@@ -34,8 +35,11 @@ class AdaptiveScorer:
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
         def score(pairs: Ints) -> Floats:
-            scores, view = np.zeros(len(pairs)), View(self._lens, bodies, left[pairs], right[pairs], self._sieve)
-            scores[view.kept] = self._score(view)
+            scores, kept = np.zeros(len(pairs)), np.ones(len(pairs), np.bool_)
+            if self._sieve is not None and self._sieve.any():
+                kept = passes(self._sieve, self._lens.levels(bodies, left[pairs], right[pairs]))
+            if kept.any():
+                scores[kept] = self._score(View(self._lens, bodies, left[pairs[kept]], right[pairs[kept]]))
             return scores
 
         def explain(pairs: Ints) -> Evidence:

@@ -1,16 +1,22 @@
 """A quick test that spares the networks most hopeless pairs.
 
 Each field that both records have adds a weight for how alike its character pairs are. The weights are fitted to the
-expert network's own scores in the model's trial.
+expert network's own scores in the model's trial. It reads the bodies as they are stored, in one pass.
 """
+
+from functools import cache
 
 import numpy as np
 
 from matcher.adaptive.terms import bigram_hash
-from matcher.compiled import Flags, Floats, Ints, count_bits, kernel
+from matcher.bodies import lone_values, read_cell
+from matcher.compiled import Bytes, Flags, Floats, Ints, count_bits, inner, integer, kernel, mix
+from matcher.lexicon import word_lists
 from matcher.ragged import Ragged
-from matcher.text import Text
+from matcher.table import look_up, new_table
+from matcher.text import ASCII, BREAK, Folds, folds_for, read_folded
 
+UNSEEN = -1  # the slot of a field that is not compared
 _LEVELS = 8
 _HOPELESS = -6.0  # log-odds
 _LEAST_PAIRS = 4_000  # in a trial, to fit from
@@ -21,36 +27,112 @@ _LEAST_WORTH = np.array([0, 0, 0, 0, 0, 0.1, 0.15, 0.2])
 _MOST_HARM = np.array([4.5, 4.5, 3, 1.5, 0, 0, 0, 0])
 
 
+def levels_of(bodies: Ragged, slots: Ints, left: Ints, right: Ints) -> Ragged:
+    """For each pair, the places of its weights. `slots` is indexed by field number."""
+    return _levels(bodies, folds_for(bodies)[0], _placeholders(), slots, left, right)
+
+
+@cache
+def _placeholders() -> Ints:
+    bodies = lone_values([*word_lists()["placeholders"].split(","), *(digit * 7 for digit in "0123456789")])
+    keys = _lone_keys(bodies, folds_for(bodies)[0])
+    return new_table(keys, np.ones(len(keys), np.int64))
+
+
+@inner
+def _with_char(signature: int, previous: int, char: int) -> tuple[int, int]:
+    counts = integer(char > BREAK)
+    return signature | counts << (bigram_hash(previous, char) & 63), integer(char) if counts else previous
+
+
+@inner
+def _signature(data: Bytes, at: int, end: int, folds: Folds) -> int:
+    """A bit for each pair of neighbouring characters, whatever spaces or marks lie between them."""
+    signature = previous = integer(0)
+    while at < end:
+        byte = data[np.uint64(at)]
+        if byte < ASCII:
+            signature, previous = _with_char(signature, previous, folds.chars[byte])
+            at += 1
+        else:
+            start, stop, at = read_folded(data, at, folds)
+            for i in range(start, stop):
+                signature, previous = _with_char(signature, previous, folds.chars[i])
+    return signature
+
+
+@inner
+def _key(signature: int) -> int:
+    return mix(signature >> 32, signature)
+
+
 @kernel
-def levels_of(text: Text, slots: Ints, left: Ints, right: Ints) -> Ragged:
-    """For each pair, the places of its weights. `text` is tidy, and `slots` is indexed by field number."""
-    fields, records = text.value_fields, text.record_starts
-    signatures = np.empty(len(fields), np.int64)
-    for value in range(len(fields)):
-        signature = previous = 0
-        for at in range(text.word_starts[text.value_starts[value]], text.word_starts[text.value_starts[value + 1]]):
-            signature |= 1 << (bigram_hash(previous, text.chars[np.uint64(at)]) & 63)
-            previous = text.chars[np.uint64(at)]
-        signatures[value] = signature
+def _lone_keys(bodies: Ragged, folds: Folds) -> Ints:
+    keys = np.empty(len(bodies.starts) - 1, np.int64)
+    for row in range(len(keys)):
+        _, start, end = read_cell(bodies.values, read_cell(bodies.values, bodies.starts[row])[2])
+        keys[row] = _key(_signature(bodies.values, start, end, folds))
+    return keys
+
+
+@inner
+def _sign(bodies: Ragged, record: int, folds: Folds, placeholders: Ints, fields: Ints, signatures: Ints) -> int:
+    """Fill in the record's fields and their signatures, and return how many it has."""
+    end, stop, count = bodies.starts[record], bodies.starts[record + 1], integer(0)
+    if end < stop:
+        end = read_cell(bodies.values, end)[2]
+    while end < stop:
+        field, start, end = read_cell(bodies.values, end)
+        signature = _signature(bodies.values, start, end, folds)
+        if signature and not look_up(placeholders, _key(signature)):
+            if count and fields[count - 1] == field:
+                count -= 1
+                signature |= signatures[count]
+            fields[count], signatures[count] = field, signature
+            count += 1
+    return count
+
+
+@kernel
+def _levels(bodies: Ragged, folds: Folds, placeholders: Ints, slots: Ints, left: Ints, right: Ints) -> Ragged:
     room = 0
-    for pair in range(len(left)):
-        room += records[left[pair] + 1] - records[left[pair]]
+    for record in left:
+        room += min((bodies.starts[record + 1] - bodies.starts[record]) // 3, len(slots))
     places, starts = np.empty(room, np.int64), np.zeros(len(left) + 1, np.int64)
+    a_fields, a_signatures = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
+    b_fields, b_signatures = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
+    a_count = 0
     for pair in range(len(left)):
-        count, b, b_end = starts[pair], records[right[pair]], records[right[pair] + 1]
-        for a in range(records[left[pair]], records[left[pair] + 1]):
-            while b < b_end and fields[b] < fields[a]:
+        if not pair or left[pair] != left[pair - 1]:
+            a_count = _sign(bodies, left[pair], folds, placeholders, a_fields, a_signatures)
+        b, b_count = 0, _sign(bodies, right[pair], folds, placeholders, b_fields, b_signatures)
+        count = starts[pair]
+        for a in range(a_count):
+            while b < b_count and b_fields[b] < a_fields[a]:
                 b += 1
-            if b < b_end and fields[b] == fields[a]:
-                common, either = count_bits(signatures[a] & signatures[b]), count_bits(signatures[a] | signatures[b])
-                places[count] = slots[fields[a]] * _LEVELS + int((_LEVELS - 1) * common / either)
+            if b < b_count and b_fields[b] == a_fields[a] and slots[a_fields[a]] != UNSEEN:
+                common = count_bits(a_signatures[a] & b_signatures[b])
+                either = count_bits(a_signatures[a] | b_signatures[b])
+                places[count] = slots[a_fields[a]] * _LEVELS + int((_LEVELS - 1) * common / either)
                 count += 1
         starts[pair + 1] = count
     return Ragged(places[: starts[-1]], starts)
 
 
+@kernel
 def passes(weights: Floats, levels: Ragged) -> Flags:
-    return np.bincount(levels.owners, weights[levels.values], len(levels.lengths)) > _HOPELESS
+    passed = np.empty(len(levels.starts) - 1, np.bool_)
+    for pair in range(len(passed)):
+        passed[pair] = _log_odds(weights, levels, pair) > _HOPELESS
+    return passed
+
+
+@inner
+def _log_odds(weights: Floats, levels: Ragged, pair: int) -> float:
+    total = 0.0
+    for i in range(levels.starts[pair], levels.starts[pair + 1]):
+        total += weights[levels.values[i]]
+    return total
 
 
 def fit_sieve(levels: Ragged, chances: Floats, bits: Floats) -> Floats:
@@ -67,10 +149,8 @@ def _descend(levels: Ragged, chances: Floats, floors: Floats) -> Floats:
     for place in range(len(floors)):
         weights[place] = max(floors[place], 0)
     for step in range(_PASSES * len(chances)):
-        pair, log_odds = step % len(chances), 0.0
-        for i in range(levels.starts[pair], levels.starts[pair + 1]):
-            log_odds += weights[levels.values[i]]
-        error = 1 / (1 + np.exp(-log_odds)) - chances[pair]
+        pair = step % len(chances)
+        error = 1 / (1 + np.exp(-_log_odds(weights, levels, pair))) - chances[pair]
         for i in range(levels.starts[pair], levels.starts[pair + 1]):
             place = levels.values[i]
             squares[place] += error * error

@@ -63,8 +63,9 @@ def hold_trial(stock: Stock, settings: Settings) -> Trial:
     numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))]
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
-    view = View(lens, stock.read(compared).bodies, *places.reshape(2, -1))
-    return Trial(lens, numbers, candidates, view.features(), view.levels())
+    bodies, (left, right) = stock.read(compared).bodies, places.reshape(2, -1)
+    features = View(lens, bodies, left, right).features()
+    return Trial(lens, numbers, candidates, features, lens.levels(bodies, left, right))
 
 
 def experience_of(trial: Trial, novice: Network) -> Experience:
