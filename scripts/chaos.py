@@ -3,17 +3,12 @@
 Starts its own Kafka and Redis. The seed fixes the records and the faults, but not how the workers interleave.
 """
 
-import csv
-import io
-import os
 import random
 import signal
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +16,11 @@ import click
 import orjson
 from kafka import KafkaAdminClient, KafkaProducer
 
-from matcher import Deduplicator, StoreError
+from matcher import Deduplicator
 from matcher.evaluation import pairwise
 from scripts import servers
+from scripts.fleet import Fleet
 from scripts.synthetic.people import People
-from stream.redis_store import RedisStore
 
 Record = dict[str, Any]
 _WORKERS, _PARTITIONS, _GROUP_TIMEOUT_SEC = 3, 6, 3
@@ -51,56 +46,6 @@ def changing_records(rng: random.Random, count: int) -> tuple[list[Record], dict
             messages.append(record | {"id": earlier if earlier in left and roll < 0.15 else str(number)})
             left[messages[-1]["id"]] = messages[-1], label
     return messages, left
-
-
-class Fleet:
-    """The workers of one namespace, and its other commands."""
-
-    def __init__(self, home: Path, brokers: str, url: str, namespace: str) -> None:
-        self._home, self.store = home, RedisStore(url, namespace)
-        settings = {"brokers": brokers, "store": url, "namespace": namespace, "events_topic": namespace}
-        settings |= {"emit_new": "true", "group_timeout": str(_GROUP_TIMEOUT_SEC)}
-        self._env = {name: value for name, value in os.environ.items() if not name.startswith("DUPSTREAM_")}
-        self._env |= {f"DUPSTREAM_{name.upper()}": value for name, value in settings.items()}
-        self.workers: dict[subprocess.Popen[bytes], Path] = {}
-
-    def output(self, *arguments: str) -> bytes:
-        return subprocess.check_output([sys.executable, "-m", "stream", *arguments], env=self._env)
-
-    def start(self) -> None:
-        log = self._home / f"worker-{time.monotonic_ns()}.log"
-        with log.open("w") as file:
-            self.workers[subprocess.Popen([sys.executable, "-m", "stream", "worker"], env=self._env, stderr=file)] = log
-
-    def reading(self) -> list["subprocess.Popen[bytes]"]:
-        return [worker for worker, log in self.workers.items() if "reading" in log.read_text()]
-
-    def stop(self, worker: "subprocess.Popen[bytes]", how: signal.Signals) -> None:
-        worker.send_signal(how)
-        log = self.workers.pop(worker)
-        if worker.wait() and how != signal.SIGKILL:
-            raise click.ClickException(f"a worker did not stop cleanly:\n{log.read_text()}")
-
-    def kill_all(self) -> None:
-        for worker in list(self.workers):
-            self.stop(worker, signal.SIGKILL)
-
-    def wait_for(self, condition: Callable[[], object]) -> None:
-        while True:
-            with suppress(StoreError):
-                if condition():
-                    return
-            for worker, log in self.workers.items():
-                if worker.poll() is not None:
-                    raise click.ClickException(f"a worker exited by itself:\n{log.read_text()}")
-            time.sleep(0.02)
-
-    def wait_for_offsets(self, least: float) -> None:
-        self.wait_for(lambda: sum(self.store.read_state().offsets.values()) >= least)
-
-    def entities(self) -> dict[str, str]:
-        rows = csv.DictReader(io.StringIO(self.output("export", "--clusters", "-").decode()))
-        return {row["id"]: row["entity_id"] for row in rows}
 
 
 def disturb(fleet: Fleet, messages: list[Record], kills: int, rng: random.Random, kafka: Any, redis: Any) -> None:
@@ -184,7 +129,9 @@ def main(records: int, kills: int, seed: int, tolerance: float, cluster: bool) -
             redis = stack.enter_context(servers.Redis(home, *_DURABLE))
         with closing(KafkaAdminClient(bootstrap_servers=kafka.address)) as admin:
             admin.create_topics({"records": {"num_partitions": _PARTITIONS}}, wait_for_metadata=True)
-        fleet, calm = (Fleet(home, kafka.address, redis.url, name) for name in ("disturbed", "calm"))
+        fleet, calm = (
+            Fleet(home, kafka.address, redis.url, name, _GROUP_TIMEOUT_SEC) for name in ("disturbed", "calm")
+        )
         stack.callback(fleet.kill_all)
         disturb(fleet, messages, kills, rng, kafka, redis)
         calm.output("worker", "--exit-at-end")
