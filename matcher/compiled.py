@@ -26,8 +26,9 @@ integer = cast(Callable[[int], int], np.int64)
 
 @cache
 def _source_digest(module: str) -> str:
-    """A digest of one of this package's modules and of all that it imports from the others."""
-    source = files("matcher").joinpath(module.removeprefix("matcher.").replace(".", "/") + ".py").read_bytes()
+    """A digest of a module and of all that it imports from this package."""
+    package, _, path = module.partition(".")
+    source = files(package).joinpath(path.replace(".", "/") + ".py").read_bytes()
     imported = re.findall(rb"^from (matcher\.[\w.]+) import", source, re.MULTILINE)
     digests = "".join(_source_digest(name.decode()) for name in imported)
     return hashlib.sha256(source + digests.encode()).hexdigest()[:8]

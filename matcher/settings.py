@@ -28,7 +28,7 @@ def by_field(description: str, metavar: str) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     weighting: Literal["adaptive", "paper"] = setting("adaptive", "How the profile becomes field weights.")
-    reweight_every: int = setting(25_000, "Records between one model of field weights and the next.", "N")
+    reweight_every: int = setting(50_000, "Records between one model of field weights and the next.", "N")
     threshold: float | None = setting(None, "Score from which records are duplicates. Default: 0.5; paper: 0.7.", "X")
     word_threshold: float = setting(0.75, "Positional score from which two words match.", "X")
     id_field: str | None = setting(None, "Field that holds a record's id. Default: id, in any letter case.")

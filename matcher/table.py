@@ -28,11 +28,3 @@ def new_table(keys: Ints, values: Ints) -> Ints:
         table[at, 0] = keys[i]
         table[at, 1] |= values[i]
     return table
-
-
-@kernel
-def look_up_all(table: Ints, keys: Ints) -> Ints:
-    found = np.empty(len(keys), np.int64)
-    for i in range(len(keys)):
-        found[i] = look_up(table, keys[i])
-    return found

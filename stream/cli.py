@@ -1,5 +1,6 @@
 """The `dupstream` command. Each command imports its own machinery, so that `--help` answers at once."""
 
+import gc
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -204,6 +205,7 @@ def evaluate(clusters: str, truth: str, as_json: bool) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # a batch makes many objects and no cycles
     start_logging()
     try:
         cli()
@@ -211,3 +213,5 @@ def main() -> None:
         from stream.display import printable
 
         sys.exit(printable(f"dupstream: {error}"))
+    finally:
+        gc.freeze()  # spares a last collection at exit

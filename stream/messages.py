@@ -1,7 +1,6 @@
 """Records as JSON texts, in files and in Kafka."""
 
 import json
-import re
 from typing import Any
 
 import orjson
@@ -9,7 +8,7 @@ import orjson
 from matcher.errors import InvalidRecord
 
 MAX_MESSAGE_BYTES = 1_000_000  # leaves room for headers within the 1 MiB that a broker takes by default
-_LONG_NUMBER = re.compile(rb"\d{19}")
+_DIGITS_AS_ZEROS, _LONG_NUMBER = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 19
 
 
 def parse_json(data: bytes) -> Any:
@@ -17,7 +16,7 @@ def parse_json(data: bytes) -> Any:
     try:
         parsed = orjson.loads(data)
         # orjson rounds integers beyond 64 bits to floats, which would give two ids one value.
-        return json.loads(data) if _LONG_NUMBER.search(data) else parsed
+        return json.loads(data) if _LONG_NUMBER in data.translate(_DIGITS_AS_ZEROS) else parsed
     except orjson.JSONDecodeError as error:
         raise InvalidRecord(f"not valid JSON: {error}") from None
     except (ValueError, RecursionError):

@@ -6,7 +6,7 @@ It has its own consumer, because a Faust stream acknowledges records whether or 
 import asyncio
 import threading
 import time
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
@@ -41,7 +41,8 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         self._busy = asyncio.Lock()
         self._ends: dict[TopicPartition, int] | None = None  # of the assigned partitions, when they were assigned
         self._failure: Exception | None = None
-        self.has_worked = False  # it has stored a batch, or found that there was none
+        self._unreported: dict[int, int] = {}  # offsets that the store has, and Kafka has not been told
+        self.has_worked = False  # it has stored and published a batch, or found that there was none
 
     async def run(self) -> None:
         """Returns after the batch in hand once `stopping` is set. Any failure ends it, with that batch uncommitted."""
@@ -58,7 +59,11 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                 for client in (self._publisher.producer, self._consumer):
                     stack.push_async_callback(_courtesy, client.stop)
                     await client.start()
+                self._publishing = asyncio.create_task(asyncio.sleep(0))
+                stack.push_async_callback(lambda: asyncio.gather(self._publishing, return_exceptions=True))
                 await self._loop()
+                await self._publishing
+                await self._commit_offsets()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         async with self._busy:
@@ -67,6 +72,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         try:
             self._hold()
+            self._unreported = {}
             async with self._busy:
                 await self._seek()
             notice(f"reading {self._route.topic}, partitions {sorted(partition.partition for partition in assigned)}")
@@ -129,6 +135,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             if 0 < offset < first:
                 notice(f"{where}: Kafka deleted offsets {offset} to {first - 1} before they were read")
             self._consumer.seek(partition, max(offset, first))
+            self._unreported[partition.partition] = offset
         self._consumer.resume(*partitions)
         self._ends = ends
 
@@ -145,17 +152,17 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         await self._publisher.dead_letter(rejected)
         await asyncio.to_thread(self._intake.commit, messages, batch)
         self._engine.tally["rejected"] += len(rejected)
-        await self._publish()
-        await self._commit_offsets({each.partition: messages[-1].offset + 1 for each, messages in polled.items()})
-        self.has_worked = True
+        self._unreported |= {each.partition: messages[-1].offset + 1 for each, messages in polled.items()}
+        await self._start_publishing(after_batch=True)
 
     async def _do_chores(self) -> None:
         """Among them, to publish the events of other writers, and of a worker that died just after its commit."""
         await self._check_topics()
         await asyncio.to_thread(self._intake.look_after_store)
-        await self._commit_offsets(await asyncio.to_thread(self._intake.pass_over, await self._positions()))
+        self._unreported |= await asyncio.to_thread(self._intake.pass_over, await self._positions())
         await asyncio.to_thread(correct, self._engine, self._route, self._topics[0])
-        await self._publish()
+        await self._start_publishing(after_batch=False)
+        await self._commit_offsets()
 
     async def _check_topics(self) -> None:
         topics = await asyncio.to_thread(describe, self._admin, [topic.name for topic in self._topics])
@@ -163,10 +170,19 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             if now != before:
                 raise StartOver(f"the topic {now.name} {'has grown' if now.id == before.id else 'was made again'}")
 
-    async def _publish(self) -> None:
-        self._intake.published |= await self._publisher.publish(self._engine.store, self._topics[1])
+    async def _start_publishing(self, after_batch: bool) -> None:
+        """It goes on beside the next batch, but no further, so the outbox stays short."""
 
-    async def _commit_offsets(self, offsets: Mapping[int, int]) -> None:
+        async def publish() -> None:
+            ends = await self._publisher.publish(self._engine.store, self._topics[1])
+            self._intake.published = self._intake.published | ends  # another thread may be reading the old one
+            self.has_worked |= after_batch
+
+        await self._publishing
+        self._publishing = asyncio.create_task(publish())
+
+    async def _commit_offsets(self) -> None:
+        offsets, self._unreported = self._unreported, {}
         if offsets:
             by_partition = {TopicPartition(self._route.topic, partition): at for partition, at in offsets.items()}
             with suppress(CommitFailedError, IllegalStateError, TimeoutError):  # the group is being rebalanced

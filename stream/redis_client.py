@@ -6,7 +6,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-import hiredis
 import redis
 from redis import exceptions
 from redis.backoff import NoBackoff
@@ -14,8 +13,7 @@ from redis.lock import Lock
 from redis.retry import Retry
 
 from matcher.errors import InvalidSetting, StoreError, StoreUnavailable
-
-Command = tuple[Any, ...]
+from stream.redis_protocol import Command, Packer, spelled_out
 
 _LEASE_SEC = 2  # a killed holder keeps the others waiting this long
 _TIMEOUT_SEC = 30
@@ -26,13 +24,6 @@ _OUTAGES = (
     *(exceptions.AskError, exceptions.TryAgainError, exceptions.WatchError),
 )
 _PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # in a long script, unable to save, short of replicas
-
-
-class _Packer:
-    """redis-py's own packer passes each argument through Python, which takes longer than Redis needs to serve it."""
-
-    def pack(self, command: str, *arguments: object) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]
 
 
 class RedisClient:
@@ -48,7 +39,7 @@ class RedisClient:
             if "@" in parts.path + parts.query + parts.fragment and parts.scheme != "unix":
                 raise ValueError  # a password with a bare / ? or #, part of which would be taken for the address
             self.address = parts.path if parts.scheme == "unix" else f"{parts.hostname}:{parts.port or 6379}"
-            self._redis: Any = redis.Redis.from_url(url, command_packer=_Packer(), **options)
+            self._redis: Any = redis.Redis.from_url(url, command_packer=Packer(), **options)
             with self._errors():
                 server = self._redis.info()
                 if int(str(server["redis_version"]).split(".")[0]) < _OLDEST_VERSION:
@@ -63,8 +54,7 @@ class RedisClient:
     def send(self, *commands: Command) -> list[Any]:
         """In one round trip, and in order for each key's slot."""
         with self._errors(), self._redis.pipeline(transaction=False) as pipe:
-            for command in commands:
-                pipe.execute_command(*command)
+            self._queue(pipe, commands)
             return list(pipe.execute())
 
     def swap(self, key: str, old: bytes, new: bytes, commands: Sequence[Command]) -> bytes:
@@ -74,8 +64,7 @@ class RedisClient:
             if (held := pipe.get(key) or b"") != old:
                 return held
             pipe.multi()
-            for command in (("SET", key, new), *commands):
-                pipe.execute_command(*command)
+            self._queue(pipe, [("SET", key, new), *commands])
             try:
                 pipe.execute()
             except exceptions.WatchError:  # or the connection was lost, and the commands may have run
@@ -114,6 +103,10 @@ class RedisClient:
             done.set()
             with suppress(exceptions.RedisError, exceptions.RedisClusterException):
                 lock.release()
+
+    def _queue(self, pipe: Any, commands: Sequence[Command]) -> None:
+        for command in map(spelled_out, commands) if self.clustered else commands:
+            pipe.execute_command(*command)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -10,7 +10,8 @@ import hiredis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from matcher.errors import Conflict, StoreError
-from stream.redis_client import Command, RedisClient
+from stream.redis_client import RedisClient
+from stream.redis_protocol import Command, packed
 
 FORMAT = 1
 _CLUSTER_SHARDS = 32
@@ -105,4 +106,4 @@ class Shards:
 
 def _packed(commands: Sequence[Command]) -> bytes:
     """An array of commands in Redis's protocol."""
-    return b"*%d\r\n" % len(commands) + b"".join(map(hiredis.pack_command, commands))
+    return b"*%d\r\n" % len(commands) + b"".join(map(packed, commands))

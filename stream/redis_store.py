@@ -11,14 +11,14 @@ from zlib import crc32
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from matcher.compiled import Ints
 from matcher.errors import InvalidSetting
 from matcher.ragged import Ragged, gather
 from matcher.store import KEY_BITS, OUTBOX_PAGE, Changes, Records, State, Store
-from stream.redis_client import Command, RedisClient
+from stream.redis_client import RedisClient
 from stream.redis_index import Index, Shape
+from stream.redis_protocol import Command
 from stream.redis_shards import Head, Shards
 
 _NUMBER_BYTES = KEY_BITS // 8
@@ -65,9 +65,12 @@ class RedisStore(Store):
         writes: _Writes = defaultdict(list)
         write = partial(_write_hash, writes, head.shards)
         numbers, notes = changes.record_numbers, changes.notes
-        write("records", numbers, numbers, _with_headers(changes.records).to_bytes())
-        write("index", buckets, buckets, entries.to_bytes())
-        write("notes", _spread(list(notes)), np.array(list(notes), object), list(notes.values()))
+        write("records", numbers, _as_bytes(numbers), _with_headers(changes.records))
+        write("index", buckets, _as_bytes(buckets), Ragged(entries.values.view(np.uint8), 8 * entries.starts))
+        if notes:
+            write(
+                "notes", _spread(list(notes)), Ragged.from_bytes(list(notes)), Ragged.from_bytes(list(notes.values()))
+            )
         for entity in changes.cleared_entities.tolist():
             shard = head.shards[entity % len(head.shards)]
             writes[shard].append(("DEL", f"{shard}links:{entity}"))
@@ -92,17 +95,19 @@ class RedisStore(Store):
         return self._read_at_home("GET", self._home + "profile") or b""
 
     def read_records(self, numbers: Ints) -> Records:
-        return _without_headers(Ragged.from_bytes(self._read_hash("records", numbers)))
+        return _without_headers(self._read_numbered("records", "u1", numbers))
 
     def read_blocks(self, keys: Ints) -> Ragged:
         return (self._turn.blocks if self._turn else self._index(self._shards.read_head())).read(keys)
 
     def read_links(self, entities: Ints) -> Ragged:
-        found = self._read(entities, entities, lambda shard, some: ("MGET", *(f"{shard}links:{one}" for one in some)))
-        return Ragged.from_bytes(found, "<i8")
+        def command(shard: str, some: Ints) -> Command:
+            return "MGET", *(f"{shard}links:{entity}" for entity in entities[some].tolist())
+
+        return self._read(entities, command, "<i8")
 
     def read_notes(self, keys: Sequence[bytes]) -> list[bytes]:
-        return self._read(_spread(keys), np.array(keys, object), lambda shard, some: ("HMGET", shard + "notes", *some))
+        return self._read_hash("notes", _spread(keys), Ragged.from_bytes(keys), "u1").to_bytes()
 
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:
         (messages,) = self._client.send(("XRANGE", self._outbox_key(destination), "-", "+", "COUNT", OUTBOX_PAGE))
@@ -120,25 +125,29 @@ class RedisStore(Store):
         return self._turn.head if self._turn else self._shards.settled_head()
 
     def _index(self, head: Head) -> Index:
-        return Index(Shape(*orjson.loads(head.fields.get(b"index", b"[]"))), partial(self._read_hash, "index"))
+        return Index(
+            Shape(*orjson.loads(head.fields.get(b"index", b"[]"))), partial(self._read_numbered, "index", "<i8")
+        )
 
     def _read_at_home(self, *command: object) -> Any:
         return self._shards.read({self._home: command}, self._head(), bool(self._turn))[0]
 
-    def _read_hash(self, name: str, numbers: Ints) -> list[bytes]:
-        return self._read(numbers, numbers, lambda shard, some: ("HMGET", shard + name, *some))
+    def _read_numbered(self, name: str, dtype: str, numbers: Ints) -> Ragged:
+        return self._read_hash(name, numbers, _as_bytes(numbers), dtype)
 
-    def _read(self, spread: Ints, items: NDArray[Any], command: Callable[[str, list[Any]], Command]) -> list[bytes]:
+    def _read_hash(self, name: str, spread: Ints, fields: Ragged, dtype: str) -> Ragged:
+        return self._read(spread, lambda shard, some: ("HMGET", shard + name, fields.take(some)), dtype)
+
+    def _read(self, spread: Ints, command: Callable[[str, Ints], Command], dtype: str) -> Ragged:
         """Ask for each item in the shard that its number in `spread` falls to. Empty for one that is not there."""
-        if not len(items):
-            return []
+        if not len(spread):
+            return Ragged.empty(dtype)
         head = self._head()
         places = _by_shard(head.shards, spread)
-        commands = {shard: command(shard, items[some].tolist()) for shard, some in places.items()}
-        found = np.empty(len(items), object)
-        for some, values in zip(places.values(), self._shards.read(commands, head, bool(self._turn)), strict=True):
-            found[some] = np.fromiter(values, object, len(values))
-        return [value or b"" for value in found.tolist()]
+        commands = {shard: command(shard, some) for shard, some in places.items()}
+        replies = self._shards.read(commands, head, bool(self._turn))
+        found = Ragged.from_bytes([value or b"" for values in replies for value in values], dtype)
+        return found if len(places) == 1 else found.take(np.concatenate(list(places.values())).argsort())
 
     def _outbox_key(self, destination: str) -> str:
         return f"{self._home}outbox:{destination}"
@@ -158,26 +167,34 @@ def _by_shard(shards: Sequence[str], spread: Ints) -> dict[str, Ints]:
 
 
 def _write_hash(
-    writes: _Writes, shards: Sequence[str], name: str, spread: Ints, fields: NDArray[Any], values: list[bytes]
+    writes: _Writes, shards: Sequence[str], name: str, spread: Ints, fields: Ragged, values: Ragged
 ) -> None:
     """An empty value erases its field."""
-    items = np.column_stack([fields.astype(object), np.fromiter(values, object, len(values))])
-    filled = items[:, 1].astype(np.bool_)
+    filled, items = values.lengths > 0, Ragged.stacked([fields, values])
     for shard, some in _by_shard(shards, spread).items():
-        if erased := items[some[~filled[some]], 0].tolist():
-            writes[shard].append(("HDEL", shard + name, *erased))
-        if written := items[some[filled[some]]].ravel().tolist():
-            writes[shard].append(("HSET", shard + name, *written))
+        if len(erased := some[~filled[some]]):
+            writes[shard].append(("HDEL", shard + name, fields.take(erased)))
+        if len(written := some[filled[some]]):
+            writes[shard].append(("HSET", shard + name, _alternating(items, written)))
+
+
+def _as_bytes(numbers: Ints) -> Ragged:
+    low_bytes = numbers.astype("<i8").view(np.uint8).reshape(-1, 8)[:, :_NUMBER_BYTES]
+    return Ragged(low_bytes.flatten(), _NUMBER_BYTES * np.arange(len(numbers) + 1))
+
+
+def _alternating(halves: Ragged, rows: Ints) -> Ragged:
+    """Each of these rows from the first half, then from the second."""
+    return halves.take(np.add.outer(rows, [0, len(halves.starts) // 2]).ravel())
 
 
 def _with_headers(records: Records) -> Ragged:
     """Each record as it is stored; nothing for one that is erased."""
-    numbers = np.column_stack([records.entities, records.arrivals]).astype("<i8")
     exists = records.bodies.lengths > 0
-    headers = numbers[exists].view(np.uint8).reshape(-1, 8)[:, :_NUMBER_BYTES].ravel()
-    both = Ragged.stacked([Ragged.from_lengths(headers, exists * _HEADER_BYTES), records.bodies])
-    interleaved = both.take(np.arange(2 * len(exists)).reshape(2, -1).T.ravel())
-    return Ragged(interleaved.values, interleaved.starts[::2].copy())
+    numbers = _as_bytes(np.column_stack([records.entities, records.arrivals])[exists].ravel())
+    headers = Ragged.from_lengths(numbers.values, exists * _HEADER_BYTES)
+    both = _alternating(Ragged.stacked([headers, records.bodies]), np.arange(len(exists)))
+    return Ragged(both.values, both.starts[::2].copy())
 
 
 def _without_headers(stored: Ragged) -> Records:

@@ -1,6 +1,7 @@
 """`dupstream worker`: Faust runs the process, and the pump is its one service."""
 
 import asyncio
+import gc
 import sys
 import threading
 import time
@@ -16,6 +17,8 @@ from stream.compiling import announce_compiling
 from stream.display import summary
 from stream.intake import Route
 from stream.supervisor import supervise
+
+_SWITCH_SEC = 0.0005  # the longest that the engine waits for the GIL after each kernel, while events are published
 
 
 class _App(faust.App):
@@ -41,6 +44,8 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
     route.kafka.ensure_topics([route.topic, route.events_topic, route.dead_letter_topic])
     announce_compiling()
     _warm_up(engine)
+    gc.freeze()  # a full collection would go through all of numba's objects, and pause the stream
+    sys.setswitchinterval(_SWITCH_SEC)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     app = _App(route.group, web_enabled=False, worker_redirect_stdouts=False)
