@@ -9,12 +9,14 @@ posted under, so that it can be taken out again.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from matcher.compiled import Flags, Ints, inner, kernel
-from matcher.keys import LAST_RESORT, PAIRS, WORDS, combined_keys, word_keys
+from matcher.cores import in_parts
+from matcher.keys import LAST_RESORT, PAIRS, WORDS, Keys, combined_keys, word_keys
 from matcher.pruning import EVIDENCE_BITS, best_candidates
 from matcher.ragged import Ragged, copy, distinct
 from matcher.rules import Rules
@@ -59,8 +61,7 @@ def find(store: Store, bodies: Ragged, rules: Rules, numbers: Ints, arrivals: in
 
 
 def _walk(store: Store, bodies: Ragged, rules: Rules, postings: Postings) -> tuple[Ragged, list[tuple[Ints, _Blocks]]]:
-    tidied, scopes = tidy(normalise(bodies), rules.uncompared), rules.scopes(bodies)
-    keys = word_keys(tidied, scopes)
+    keys, wholes = _first_keys(bodies, rules)
     hits, levels = [], []
     for kind in (WORDS, PAIRS, LAST_RESORT):
         wanted, places = distinct(keys.keys)
@@ -69,8 +70,21 @@ def _walk(store: Store, bodies: Ragged, rules: Rules, postings: Postings) -> tup
         hits.append(found)
         levels.append((wanted, blocks))
         if kind != LAST_RESORT:
-            keys = combined_keys(tidied, scopes, keys, filled_at, kind + 1)
-    return best_candidates(tuple(hits), postings.numbers), levels
+            keys = combined_keys(keys, filled_at, wholes, kind + 1)
+    return Ragged.stacked(in_parts(len(wholes), partial(best_candidates, tuple(hits), postings.numbers))), levels
+
+
+def _first_keys(bodies: Ragged, rules: Rules) -> tuple[Keys, Ints]:
+    def make(first: int, end: int) -> tuple[Keys, Ints]:
+        some = bodies.between(first, end)
+        return word_keys(tidy(normalise(some), rules.uncompared), rules.scopes(some))
+
+    made = in_parts(len(bodies.starts) - 1, make)
+    if len(made) == 1:
+        return made[0]
+    parts, wholes = zip(*made, strict=True)
+    keys, starts = Ragged.stacked([Ragged(part.keys, part.starts) for part in parts])
+    return Keys(keys, np.concatenate([part.groups for part in parts]), starts), np.concatenate(wholes)
 
 
 @kernel

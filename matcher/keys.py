@@ -107,13 +107,26 @@ def _keep_smallest(keys: Ints, groups: Ints, start: int, end: int, most: int) ->
     return kept
 
 
+@inner
+def _whole_record(tidy: Tidy, record: int) -> int:
+    state = integer(0)
+    for value in range(tidy.text.record_starts[record], tidy.text.record_starts[record + 1]):
+        if tidy.shapes[value] not in (OPAQUE, TIMESTAMP):
+            for word in range(tidy.text.value_starts[value], tidy.text.value_starts[value + 1]):
+                state = mix(state, tidy.hashes[word])
+    return state
+
+
 @kernel
-def word_keys(tidy: Tidy, scopes: Ints) -> Keys:
-    """The first level of keys, grouped by field. Records with different `scopes` share none."""
+def word_keys(tidy: Tidy, scopes: Ints) -> tuple[Keys, Ints]:
+    """The first level of keys, grouped by field, then each record's key as a whole, or 0 if it has no words.
+
+    Records with different `scopes` share none.
+    """
     text = tidy.text
     room = len(text.chars) + len(text.word_starts) + 2 * len(text.value_fields)
     keys, groups = np.empty(room, np.int64), np.empty(room, np.int64)
-    starts = np.zeros(len(text.record_starts), np.int64)
+    starts, wholes = np.zeros(len(text.record_starts), np.int64), np.zeros(len(scopes), np.int64)
     for record in range(len(starts) - 1):
         first, end = text.record_starts[record], text.record_starts[record + 1]
         words = 0
@@ -127,7 +140,9 @@ def word_keys(tidy: Tidy, scopes: Ints) -> Keys:
                 keys[i], groups[i] = as_key(keys[i] ^ scopes[record], WORDS), text.value_fields[value]
             count = _keep_smallest(keys, groups, value_start, count, integer(_FIELD_KEYS))
         starts[record + 1] = _keep_smallest(keys, groups, starts[record], count, integer(_RECORD_KEYS))
-    return Keys(keys[: starts[-1]], groups[: starts[-1]], starts)
+        whole = _whole_record(tidy, record)
+        wholes[record] = as_key(whole ^ scopes[record], LAST_RESORT) if whole else 0
+    return Keys(keys[: starts[-1]], groups[: starts[-1]], starts), wholes
 
 
 @inner
@@ -150,18 +165,8 @@ def _choose_rarest(full: Keys, filled_at: Ints, record: int, chosen: Ints) -> in
     return count
 
 
-@inner
-def _whole_record(tidy: Tidy, record: int) -> int:
-    state = integer(0)
-    for value in range(tidy.text.record_starts[record], tidy.text.record_starts[record + 1]):
-        if tidy.shapes[value] not in (OPAQUE, TIMESTAMP):
-            for word in range(tidy.text.value_starts[value], tidy.text.value_starts[value + 1]):
-                state = mix(state, tidy.hashes[word])
-    return state
-
-
 @kernel
-def combined_keys(tidy: Tidy, scopes: Ints, full: Keys, filled_at: Ints, kind: int) -> Keys:
+def combined_keys(full: Keys, filled_at: Ints, wholes: Ints, kind: int) -> Keys:
     """The next level of keys: pairs of the rarest keys that were full (`filled_at` is 0 for the others).
 
     The last level also has a key for the whole record, so that an exact copy is found however common its parts are.
@@ -177,9 +182,8 @@ def combined_keys(tidy: Tidy, scopes: Ints, full: Keys, filled_at: Ints, kind: i
                 a, b = full.keys[chosen[i]], full.keys[chosen[j]]
                 keys[count] = as_key(mix(mix(kind, min(a, b)), max(a, b)), kind)
                 count += 1
-        whole = _whole_record(tidy, record) if kind == LAST_RESORT else 0
-        if whole:
-            keys[count] = as_key(whole ^ scopes[record], kind)
+        if kind == LAST_RESORT and wholes[record]:
+            keys[count] = wholes[record]
             count += 1
         starts[record + 1] = count
     return Keys(keys[: starts[-1]], keys[: starts[-1]], starts)

@@ -4,29 +4,30 @@ import numpy as np
 
 from matcher.compiled import Ints, inner, kernel, mix, table_size
 from matcher.ragged import Ragged
+from matcher.store import KEY_BITS
 
 MAX_CANDIDATES = 8
 EVIDENCE_BITS = 16  # a hit is a record's number above this many bits of evidence
+_EVIDENCE, _NUMBER = (1 << EVIDENCE_BITS) - 1, (1 << KEY_BITS) - 1
 _LEAST_SHARE = 0.25  # of the best candidate's evidence
 
 
 @inner
-def _offer(numbers: Ints, evidences: Ints, count: int, number: int, evidence: int) -> int:
-    """Insert into a list ranked by evidence, then by age, if there is a place. Returns its new length."""
+def _offer(ranks: Ints, count: int, rank: int) -> int:
+    """Insert into a falling list, if there is a place. Returns its new length."""
     at = count
-    while at and (evidences[at - 1] < evidence or (evidences[at - 1] == evidence and numbers[at - 1] > number)):
-        numbers[at], evidences[at] = numbers[at - 1], evidences[at - 1]
+    while at and ranks[np.uint64(at - 1)] < rank:
+        ranks[np.uint64(at)] = ranks[np.uint64(at - 1)]
         at -= 1
-    numbers[at], evidences[at] = number, evidence
+    ranks[np.uint64(at)] = rank
     return min(count + 1, MAX_CANDIDATES)
 
 
 @kernel
-def best_candidates(levels: tuple[Ragged, ...], own_numbers: Ints) -> Ragged:
-    """For each row, the other records with the most evidence, summed over their hits on all levels."""
-    rows = len(levels[0].starts) - 1
-    most_hits = 0
-    for row in range(rows):
+def best_candidates(levels: tuple[Ragged, ...], own_numbers: Ints, first: int, end: int) -> Ragged:
+    """For each of these rows, the other records with the most evidence, summed over their hits on all levels."""
+    rows, most_hits = end - first, 0
+    for row in range(first, end):
         row_hits = 0
         for hits in levels:
             row_hits += hits.starts[row + 1] - hits.starts[row]
@@ -34,9 +35,9 @@ def best_candidates(levels: tuple[Ragged, ...], own_numbers: Ints) -> Ragged:
     mask = 4 * table_size(most_hits) - 1
     table = np.zeros(mask + 1, np.int64)  # of hits, whose evidence adds up in place
     taken = np.empty(most_hits + 1, np.int64)
-    numbers, evidences = np.empty(MAX_CANDIDATES + 1, np.int64), np.empty(MAX_CANDIDATES + 1, np.int64)
+    ranks = np.empty(MAX_CANDIDATES + 1, np.int64)  # by evidence, then by age
     candidates, starts = np.empty(rows * MAX_CANDIDATES, np.int64), np.zeros(rows + 1, np.int64)
-    for row in range(rows):
+    for row in range(first, end):
         found = count = 0
         for hits in levels:
             for i in range(hits.starts[row], hits.starts[row + 1]):
@@ -47,14 +48,14 @@ def best_candidates(levels: tuple[Ragged, ...], own_numbers: Ints) -> Ragged:
                     at = (at + 1) & mask
                 taken[found] = at
                 found += table[at] == 0
-                table[at] = hit + (table[at] & ((1 << EVIDENCE_BITS) - 1))
+                table[at] = hit + (table[at] & _EVIDENCE)
         for i in range(found):
             hit, table[taken[i]] = table[taken[i]], 0
             if hit >> EVIDENCE_BITS != own_numbers[row]:
-                count = _offer(numbers, evidences, count, hit >> EVIDENCE_BITS, hit & ((1 << EVIDENCE_BITS) - 1))
-        while count and evidences[count - 1] < _LEAST_SHARE * evidences[0]:
+                count = _offer(ranks, count, (hit & _EVIDENCE) << KEY_BITS | _NUMBER - (hit >> EVIDENCE_BITS))
+        while count and ranks[count - 1] >> KEY_BITS < _LEAST_SHARE * (ranks[0] >> KEY_BITS):
             count -= 1
         for i in range(count):
-            candidates[starts[row] + i] = numbers[i]
-        starts[row + 1] = starts[row] + count
+            candidates[starts[row - first] + i] = _NUMBER - (ranks[i] & _NUMBER)
+        starts[row - first + 1] = starts[row - first] + count
     return Ragged(candidates[: starts[rows]], starts)

@@ -206,6 +206,7 @@ def evaluate(clusters: str, truth: str, as_json: bool) -> None:
 
 def main() -> None:
     gc.set_threshold(100_000)  # a batch makes many objects and no cycles
+    sys.setswitchinterval(0.0002)  # the engine waits this long after a kernel, while another thread reads or publishes
     start_logging()
     try:
         cli()

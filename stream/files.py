@@ -5,6 +5,7 @@ import io
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, count
@@ -59,7 +60,9 @@ class InputFile:
 
     @property
     def bytes_read(self) -> int:
-        return self._binary.tell() if self._regular and not self._binary.closed else self.size or 0
+        with suppress(ValueError):  # it has been read to its end, and closed
+            return self._binary.tell() if self._regular else 0
+        return self.size or 0
 
     def batches(self, settings: Settings, source: str) -> Iterator[Batch]:
         # A pipe cannot be read twice for a digest, so the store numbers its records that have no id.

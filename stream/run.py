@@ -2,12 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from matcher.batch import Batch
 from matcher.engine import Engine, Finish
 from matcher.errors import DupstreamError
 from matcher.events import Outcome
@@ -62,7 +64,8 @@ def run_files(
         total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
         with progress(total, animate=not (events == STDOUT and sys.stdout.isatty())) as advance:
             for file, name in zip(files, source_names(paths), strict=True):
-                for batch in file.batches(settings, source or name):
+                batches = file.batches(settings, source or name)
+                for batch in batches if file.size is None else _read_ahead(batches):  # a pipe may never answer
                     for _ in engine.process(batch, finish):
                         deliver()
                     advance(reading.taken, sum(file.bytes_read for file in files))
@@ -71,6 +74,15 @@ def run_files(
             write_clusters(clusters_file, engine.groups())
     tally = {**engine.tally, "rejected": reading.rejected, "blank": reading.blank}
     summary(tally, store.read_state(), time.monotonic() - started)
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Parse each batch while the engine works on the one before."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def change_store(

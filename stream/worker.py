@@ -18,8 +18,6 @@ from stream.display import summary
 from stream.intake import Route
 from stream.supervisor import supervise
 
-_SWITCH_SEC = 0.0005  # the longest that the engine waits for the GIL after each kernel, while events are published
-
 
 class _App(faust.App):
     producer_only = True
@@ -45,7 +43,6 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
     announce_compiling()
     _warm_up(engine)
     gc.freeze()  # a full collection would go through all of numba's objects, and pause the stream
-    sys.setswitchinterval(_SWITCH_SEC)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     app = _App(route.group, web_enabled=False, worker_redirect_stdouts=False)

@@ -1,8 +1,5 @@
 """The chance that two records are of one entity."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from matcher.adaptive.experience import Experience, with_lessons
@@ -14,11 +11,10 @@ from matcher.adaptive.sieve import passes
 from matcher.adaptive.vetoes import vetoed
 from matcher.adaptive.warrants import least_log_odds
 from matcher.compiled import Flags, Floats, Ints, Singles
+from matcher.cores import in_parts
 from matcher.model import DECIMALS, Evidence, Scored
 from matcher.ragged import Ragged
 
-_THREADS = min(os.cpu_count() or 1, 8)
-_PAIRS_FOR_A_THREAD = 500
 _SUREST = 1 - 10.0**-DECIMALS  # 1 is for exact copies
 
 
@@ -34,7 +30,8 @@ class AdaptiveScorer:
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
-        def score(pairs: Ints) -> Floats:
+        def score(first: int, end: int) -> Floats:
+            pairs = np.arange(first, end)
             scores, kept = np.zeros(len(pairs)), np.ones(len(pairs), np.bool_)
             if self._sieve is not None and self._sieve.any():
                 kept = passes(self._sieve, self._lens.levels(bodies, left[pairs], right[pairs]))
@@ -45,11 +42,7 @@ class AdaptiveScorer:
         def explain(pairs: Ints) -> Evidence:
             return self._explain(View(self._lens, bodies, left[pairs], right[pairs]).features())
 
-        pairs, threads = np.arange(len(left)), min(_THREADS, len(left) // _PAIRS_FOR_A_THREAD)
-        if threads < 2:
-            return Scored(score(pairs), explain)
-        with ThreadPoolExecutor(threads) as executor:
-            return Scored(np.concatenate(list(executor.map(score, np.array_split(pairs, threads)))), explain)
+        return Scored(np.concatenate(in_parts(len(left), score)), explain)
 
     def _score(self, view: View) -> Floats:
         scores = np.empty(len(view.left))
