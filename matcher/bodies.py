@@ -116,6 +116,19 @@ def _cells(bodies: Ragged, most: int) -> tuple[Ints, Ints, Ints, Ints]:
     return cells[0, :count], cells[1, :count], cells[2, :count], cells[3, :count]
 
 
+def names_used(bodies: Ragged) -> tuple[Ints, Ints]:
+    """Each cell's body and name number."""
+    return _cells(bodies, len(bodies.values))[:2]
+
+
+def renamed(bodies: Ragged, numbers: Ints) -> Ragged:
+    """The bodies with each value in the field that `numbers` has for its own, and with no identity."""
+    rows, fields, begins, ends = _cells(bodies, len(bodies.values))
+    fields = np.where(np.diff(rows, prepend=-1), NOT_STORED, numbers[fields])
+    count, values = len(bodies.starts) - 1, Ragged(*gather(bodies.values, begins, ends))
+    return pack(0, encoded([""] * count), values, Ragged.grouped(rows, fields, count))
+
+
 def _decoded(bodies: Ragged, names: Sequence[str], most: int) -> tuple[Ints, list[str], list[str]]:
     rows, numbers, begins, ends = _cells(bodies, most)
     texts = Ragged(*gather(bodies.values, begins, ends)).to_bytes()

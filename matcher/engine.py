@@ -14,7 +14,7 @@ from matcher import regrouping, retention
 from matcher.adaptive.weighting import AdaptiveWeighting
 from matcher.arrivals import identify
 from matcher.batch import FULL_ROWS, Batch
-from matcher.bodies import identities
+from matcher.bodies import identities, names_used
 from matcher.compiled import Ints
 from matcher.decisions import NOTE
 from matcher.desk import Desk, digest, names_digest
@@ -26,6 +26,7 @@ from matcher.lookup import Identity, Name, look_up, numbers_of
 from matcher.model import Weighting
 from matcher.outbox import lines_for
 from matcher.paper.weighting import PaperWeighting
+from matcher.ragged import Ragged
 from matcher.regrouping import Shifts
 from matcher.settings import SHARED, Settings
 from matcher.step import Step
@@ -33,6 +34,7 @@ from matcher.store import Changes, Records, State, Store
 from matcher.versions import VersionCheck, note_key
 
 _LOOK_AHEAD = 256  # rows identified in a step even if the model is nearly due, as they may all be replays
+_WATCHED_NAMES = 200  # a stream that never stops naming fields gets no extra model for later ones
 _NO_ROWS = slice(0, 0)
 
 # Freeing one large block makes glibc keep smaller ones from then on. Otherwise it hands each step's arrays back to the
@@ -51,6 +53,15 @@ class _Work(NamedTuple):
     changes: Changes
     rows: slice = _NO_ROWS
     outdated: int = 0
+
+
+def _until_new_name(bodies: Ragged, met: int, names: int) -> tuple[int, int]:
+    """The rows up to the first with a new name, and the names met by then. A step ends there, in any batch."""
+    if met < min(names, _WATCHED_NAMES):
+        rows, numbers = names_used(bodies)
+        if len(new := rows[numbers >= met]):
+            return int(new[0]) + 1, int(numbers[rows == new[0]].max()) + 1
+    return len(bodies.starts) - 1, met
 
 
 class Engine:
@@ -183,7 +194,8 @@ class Engine:
 
     def _arrivals_left(self, state: State) -> int:
         made_at, every = state.model.made_at, self.settings.reweight_every
-        return min((made_at // every + 1) * every, self._weighting.early_model_after(made_at)) - state.arrivals
+        early = self._weighting.early_model_after(made_at, state.widened_at)
+        return min((made_at // every + 1) * every, early) - state.arrivals
 
     def _step(self, state: State, batch: Batch, start: int) -> _Work:
         names, numbers = self._desk.names, self._desk.name_numbers
@@ -192,6 +204,8 @@ class Engine:
         left = self._arrivals_left(state)
         offered = batch.rows_from(start, max(left, _LOOK_AHEAD))
         bodies, deleted = batch.packed(offered, numbers, state.unnamed)
+        count, names_met = _until_new_name(bodies, state.names_met, len(names))
+        offered, bodies, deleted = slice(start, start + count), bodies.between(0, count), deleted[:count]
         versions = batch.check_versions(offered, self.store) if self.settings.version_field else None
         outdated = versions.outdated if versions else np.zeros(len(deleted), np.bool_)
         arrivals = identify(self.store, state, bodies, deleted, outdated, left)
@@ -204,6 +218,8 @@ class Engine:
             names_digest=names_digest(names) if unseen else state.names_digest,
             sources=state.sources if batch.source in state.sources else [*state.sources, batch.source],
         )
+        if names_met > state.names_met and arrivals.rows_used == count:
+            changes.state = replace(changes.state, names_met=names_met, widened_at=changes.state.arrivals)
         return _Work(step, changes, rows, int(np.count_nonzero(outdated[: arrivals.rows_used])))
 
     def _removal(self, state: State, records: Records) -> tuple[Step, Changes, list[bytes]]:

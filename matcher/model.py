@@ -56,8 +56,8 @@ class Weighting(Protocol):
     def arrival_threshold(self, model: Model) -> float:
         """What an arrival must score under this model. A revisit asks only for `threshold`."""
 
-    def early_model_after(self, arrivals: int) -> int:
-        """When the next model is due for the stream's youth, whatever the settings say."""
+    def early_model_after(self, arrivals: int, widened_at: int) -> int:
+        """When the next model is due for the stream's youth or its new fields, whatever the settings say."""
 
     def revisits_at(self, arrivals: int) -> bool:
         """Whether a model made now is applied to the stored records too."""

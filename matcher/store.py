@@ -39,6 +39,8 @@ class State:
     records: int = 0
     entities: int = 0
     names: int = 0
+    names_met: int = 0  # one more than the highest name number that a row has used
+    widened_at: int = 0  # arrivals when that last rose
     names_digest: str = ""
     decisions_digest: str = ""
     sources: list[str] = field(default_factory=list)

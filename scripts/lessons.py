@@ -58,7 +58,7 @@ class Lesson:
         stock, self._rng = self._stock(), rng
         self._trial = hold_trial(stock, _SETTINGS)
         numbers, places = distinct(np.concatenate([self._left, self._right]))
-        self._bodies, self._places = stock.read(numbers).bodies, places.reshape(2, -1)
+        self._bodies, self._places = self._trial.lens.aligned(stock.read(numbers).bodies), places.reshape(2, -1)
         prints = np.array(View(self._trial.lens, self._bodies, *self._places).fingerprints)
         self._open = (prints[0] != prints[1]) & prints.all(axis=0)  # the rest are decided by rule
         self._same = self._labels[self._left] == self._labels[self._right]

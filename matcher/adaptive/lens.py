@@ -11,6 +11,7 @@ from matcher.adaptive.census import TRAITS, Census
 from matcher.adaptive.features import Features, describe
 from matcher.adaptive.sieve import UNSEEN, levels_of
 from matcher.adaptive.terms import terms_of
+from matcher.bodies import names_used, renamed
 from matcher.compiled import Floats, Ints
 from matcher.kinds import KINDS, NAME_KINDS, hinted_kind
 from matcher.lexicon import lexicon
@@ -23,14 +24,17 @@ from matcher.text import Text, normalise
 from matcher.tidy import tidy
 
 FIELD_FACTS = len(KINDS) + TRAITS + 1
+_NONE = np.empty(0, np.int64)
 _VALUES_AT_ONCE = 8_000  # keeps the figures in the processor's cache
 
 
 class Lens:
     """A field has a slot: its own if the census knows it, or else one for all such fields of its kind."""
 
-    def __init__(self, census: Census, names: Sequence[str], settings: Settings) -> None:
+    def __init__(self, census: Census, names: Sequence[str], settings: Settings, synonyms: Ints = _NONE) -> None:
         self.census, self._settings = census, settings
+        self.synonyms = np.append(synonyms, np.arange(len(synonyms), len(names)))
+        self._renames = bool((self.synonyms != np.arange(len(names))).any())
         known = dict(zip(census.fields.tolist(), range(len(census.fields)), strict=True))
         self.slots = np.array(
             [
@@ -58,6 +62,19 @@ class Lens:
         sampled, entities, stored = census.sizes + 1
         sizes = [np.log(stored) / 10, np.log(entities) / 10, np.log(stored / sampled) / 4, 4 / (stored + 4)]
         self.stream_facts = np.array(sizes, np.float32)
+
+    def aligned(self, bodies: Ragged) -> Ragged:
+        """With one field for all its synonyms. `levels` and `View` take bodies in this form."""
+        return renamed(bodies, self.synonyms) if self._renames else bodies
+
+    def own_fields(self, bodies: Ragged, records: Ints, fields: Ints) -> Ints:
+        """What each of these records, as it is stored, calls the aligned field beside it."""
+        if not self._renames:
+            return fields
+        rows, own = names_used(bodies)
+        values = np.diff(rows, prepend=-1) == 0
+        keys, firsts = np.unique((rows * len(self.synonyms) + self.synonyms[own])[values], return_index=True)
+        return np.asarray(own[values][firsts[keys.searchsorted(records * len(self.synonyms) + fields)]])
 
     def levels(self, bodies: Ragged, left: Ints, right: Ints) -> Ragged:
         """The pairs as the sieve sees them."""

@@ -30,6 +30,8 @@ class AdaptiveScorer:
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
+        stored, bodies = bodies, self._lens.aligned(bodies)
+
         def score(first: int, end: int) -> Floats:
             pairs = np.arange(first, end)
             scores, kept = np.zeros(len(pairs)), np.ones(len(pairs), np.bool_)
@@ -40,7 +42,9 @@ class AdaptiveScorer:
             return scores
 
         def explain(pairs: Ints) -> Evidence:
-            return self._explain(View(self._lens, bodies, left[pairs], right[pairs]).features())
+            why = self._explain(View(self._lens, bodies, left[pairs], right[pairs]).features())
+            records = left[pairs][Ragged(why.fields, why.starts).owners]
+            return why._replace(fields=self._lens.own_fields(stored, records, why.fields))
 
         return Scored(np.concatenate(in_parts(len(left), score)), explain)
 

@@ -15,6 +15,8 @@ from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Network, Prior, pool, probability, shipped_prior
 from matcher.adaptive.scorer import AdaptiveScorer
 from matcher.adaptive.sieve import fit_sieve
+from matcher.adaptive.synonyms import find_synonyms
+from matcher.bodies import renamed
 from matcher.compiled import Ints
 from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Model
@@ -29,6 +31,9 @@ _THRESHOLD = 0.5
 _YOUNG, _YOUNG_THRESHOLD = 1_000, 0.8
 _POSSIBLE_SHARE = 0.4  # of the threshold
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 10_000  # records; between them, those of one model
+_SYNONYM_SAMPLE = 2_000
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly, and miss no source that comes in strict turns
+_SETTLING = 200  # arrivals from the first with a new field or source, until a model that knows it
 _TRIAL_RECORDS = 700  # of the sample, whose candidates are scored for experience
 _TRIAL_VALUES = 20_000  # of those records together
 
@@ -54,16 +59,25 @@ class Trial(NamedTuple):
     levels: Ragged  # as the sieve sees the pairs
 
 
+def _synonyms(stock: Stock, latest: Ints, settings: Settings) -> Ints:
+    """From records of all ages, as one source may have ended before another began."""
+    spread = (np.arange(_SYNONYM_SAMPLE) * _GOLDEN_RATIO % 1 * stock.state.next_record).astype(np.int64)
+    bodies = stock.read(np.union1d(spread, latest[-2 * _SETTLING :])).bodies
+    pinned = {*settings.field_kind, *settings.field_measure, *settings.field_weight}
+    return find_synonyms(tidy(normalise(bodies), stock.rules.uncompared), stock.names, pinned)
+
+
 def hold_trial(stock: Stock, settings: Settings) -> Trial:
     numbers = stock.latest(min(max(settings.reweight_every, _SMALLEST_SAMPLE), _LARGEST_SAMPLE))
     sample = stock.read(numbers)
-    tidied = tidy(normalise(sample.bodies), stock.rules.uncompared)
+    synonyms = _synonyms(stock, numbers, settings)
+    tidied = tidy(normalise(renamed(sample.bodies, synonyms)), stock.rules.uncompared)
     census = take_census(tidied, sample.entities, stock.state.records, stock.names, settings.field_kind)
-    lens = Lens(census, stock.names, settings)
+    lens = Lens(census, stock.names, settings, synonyms)
     numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))]
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
-    bodies, (left, right) = stock.read(compared).bodies, places.reshape(2, -1)
+    bodies, (left, right) = lens.aligned(stock.read(compared).bodies), places.reshape(2, -1)
     features = View(lens, bodies, left, right).features()
     return Trial(lens, numbers, candidates, features, lens.levels(bodies, left, right))
 
@@ -89,8 +103,9 @@ class AdaptiveWeighting:
     def arrival_threshold(self, model: Model) -> float:
         return self._settings.threshold or (_YOUNG_THRESHOLD if model.made_at < _YOUNG else _THRESHOLD)
 
-    def early_model_after(self, arrivals: int) -> int:
-        return _REVISITS[bisect_right(_REVISITS, arrivals)] if arrivals < _REVISITS[-1] else 2 * arrivals
+    def early_model_after(self, arrivals: int, widened_at: int) -> int:
+        due = _REVISITS[bisect_right(_REVISITS, arrivals)] if arrivals < _REVISITS[-1] else 2 * arrivals
+        return min(due, widened_at + _SETTLING) if max(arrivals - _SETTLING, _YOUNG) < widened_at else due
 
     def revisits_at(self, arrivals: int) -> bool:
         return arrivals in _REVISITS
@@ -107,7 +122,7 @@ class AdaptiveWeighting:
         chances = AdaptiveScorer(self._prior, lens, experience).chances(trial.features)
         sieve = fit_sieve(trial.levels, chances, np.append(lens.census.bits, np.zeros(len(KINDS))))
         profile = io.BytesIO()
-        for array in (*lens.census, *experience, sieve):
+        for array in (*lens.census, *experience, sieve, lens.synonyms):
             np.save(profile, array)
         return Model(stock.state.model.number + 1, stock.state.arrivals, weights, kinds), profile.getvalue()
 
@@ -119,4 +134,5 @@ class AdaptiveWeighting:
         arrays = io.BytesIO(profile)
         census = Census._make(np.load(arrays) for _ in Census._fields)
         experience = Experience._make(np.load(arrays) for _ in Experience._fields)
-        return AdaptiveScorer(self._prior, Lens(census, names, self._settings), experience, np.load(arrays))
+        sieve, synonyms = np.load(arrays), np.load(arrays)
+        return AdaptiveScorer(self._prior, Lens(census, names, self._settings, synonyms), experience, sieve)

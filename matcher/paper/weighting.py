@@ -33,7 +33,7 @@ class PaperWeighting:
     def arrival_threshold(self, model: Model) -> float:
         return self.threshold
 
-    def early_model_after(self, arrivals: int) -> int:
+    def early_model_after(self, arrivals: int, widened_at: int) -> int:
         return max(FIRST_MODEL_AT, 2 * arrivals)
 
     def revisits_at(self, arrivals: int) -> bool:
