@@ -38,7 +38,11 @@ def kernel(function: F) -> F:
     """Compile on first use. Kernels release the GIL, so a worker's heartbeats go on while they run."""
     # numba's cache watches only the kernel's own file. Without this, an upgrade could leave old helpers compiled in.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return cast(F, numba.njit(**options)(function))
 
 
 def inner(function: F) -> F:

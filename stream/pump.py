@@ -27,7 +27,7 @@ from stream.kafka_client import describe
 from stream.publisher import Publisher
 from stream.recovery import correct, recover
 
-_POLL_MS = 200
+_POLL_MS, _TOP_UP_MS = 200, 5
 _CHORES_SEC = 1
 _REPORT_SEC = 60
 _COURTESY_SEC = 3  # for calls that nothing depends on: leaving the group, and Kafka's own offsets
@@ -104,11 +104,19 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                 reported_at = time.monotonic()
 
     async def _poll(self) -> dict[TopicPartition, list[Message]]:
+        """aiokafka fetches only once ahead, as the last batch began. A second fetch brings what has come since."""
+        polled = await self._fetch(_POLL_MS, FULL_ROWS)
+        if 0 < (room := FULL_ROWS - sum(map(len, polled.values()))) < FULL_ROWS:
+            ends, later = self._ends, await self._fetch(_TOP_UP_MS, room)
+            if self._ends is not ends:  # a rebalance has gone back to the store's offsets
+                return later
+            for partition, messages in later.items():
+                polled.setdefault(partition, []).extend(messages)
+        return polled
+
+    async def _fetch(self, wait_ms: int, most: int) -> dict[TopicPartition, list[Message]]:
         try:
-            polled: dict[TopicPartition, list[Message]] = await self._consumer.getmany(
-                timeout_ms=_POLL_MS, max_records=FULL_ROWS
-            )
-            return polled
+            return dict(await self._consumer.getmany(timeout_ms=wait_ms, max_records=most))
         finally:
             if self._failure:
                 raise self._failure

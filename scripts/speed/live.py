@@ -26,6 +26,7 @@ from scripts.synthetic.slips import Record
 _NAMESPACE = "speed"  # and the events' topic
 _ROUNDS, _BACKLOG = 3, 50_000
 _RATE, _PACED = 1_000, 60_000
+_LINGER_MS = 5  # the sender's, which counts as part of the delay
 _SINGLES = 3_000
 _PEER_BATCHES = 2_000, 5_000
 
@@ -60,7 +61,7 @@ def live(stored: int, seed: int) -> None:
 
 
 def _through_kafka(folder: Path, stored: Path, messages: Iterator[bytes]) -> tuple[float, list[float], int]:
-    """The rate on a backlog, each paced record's delay, and the bytes in Redis at the end."""
+    """The rate on a backlog, each paced duplicate's delay, and the bytes in Redis at the end."""
     with servers.Redis(folder) as store, servers.Kafka(folder) as kafka:
         where = "--store", store.url, "--namespace", _NAMESPACE
         output_of(*DUPSTREAM, "run", stored, *where, "--source", "records", "--clusters", folder / "clusters.csv")
@@ -69,10 +70,9 @@ def _through_kafka(folder: Path, stored: Path, messages: Iterator[bytes]) -> tup
             fleet.start(emit_new=False)
             fleet.wait_for(fleet.reading)
             seconds = [_backlog_seconds(fleet, kafka.address, messages) for _ in range(_ROUNDS)]
-            fleet.stop(fleet.reading()[0], signal.SIGTERM)
-            fleet.start()
-            fleet.wait_for(fleet.reading)
             delays = asyncio.run(_delays(kafka.address, list(messages)))
+            if sum(fleet.store.read_state().offsets.values()) < _ROUNDS * _BACKLOG + _PACED:
+                raise click.ClickException("the worker fell silent before it had taken every record")
         finally:
             fleet.kill_all()
         fleet.output("export", "--clusters", str(folder / "clusters.csv"))
@@ -94,13 +94,12 @@ def _backlog_seconds(fleet: Fleet, brokers: str, messages: Iterator[bytes]) -> f
 
 
 async def _delays(brokers: str, messages: list[bytes]) -> list[float]:
-    """From when each record is due to be sent until its verdict is read, so a slow sender cannot hide a delay."""
-    delays: dict[str, float] = {}
+    """From when each record is due to be sent until its event is read, so a slow sender cannot hide a delay."""
+    delays = []
     places = {orjson.loads(message)["id"]: place for place, message in enumerate(messages)}
     async with (
-        AIOKafkaProducer(bootstrap_servers=brokers) as producer,
+        AIOKafkaProducer(bootstrap_servers=brokers, linger_ms=_LINGER_MS) as producer,
         AIOKafkaConsumer(bootstrap_servers=brokers) as consumer,
-        asyncio.timeout(5 * len(messages) / _RATE),
     ):
         consumer.assign([events := TopicPartition(_NAMESPACE, 0)])
         await consumer.position(events)
@@ -113,12 +112,12 @@ async def _delays(brokers: str, messages: list[bytes]) -> list[float]:
                 await producer.send("records", message)
 
         sending = asyncio.create_task(send())
-        while len(delays) < len(messages):
-            for message in (await consumer.getmany(timeout_ms=1_000)).get(events, ()):
-                if (event := orjson.loads(message.value))["type"] in ("new", "duplicate"):
-                    delays[event["record_id"]] = time.perf_counter() - started - places[event["record_id"]] / _RATE
+        while (polled := await consumer.getmany(timeout_ms=3_000)) or not sending.done():
+            for message in polled.get(events, ()):
+                if (event := orjson.loads(message.value))["type"] == "duplicate":
+                    delays.append(time.perf_counter() - started - places[event["record_id"]] / _RATE)
         await sending
-    return list(delays.values())
+    return delays
 
 
 def _add_seconds(records: Iterator[Record], stored: int) -> float:

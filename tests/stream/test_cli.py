@@ -3,6 +3,8 @@ import json
 import os
 import pty
 import socket
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -185,3 +187,10 @@ def test_compiling_is_announced_when_it_happens(dupstream, tmp_path):
     assert "compiling" not in dupstream(*command).stderr
     dupstream.env["NUMBA_CACHE_DIR"] = str(tmp_path / "no kernels")
     assert "compiling" in dupstream.start(*command).stderr.readline()
+
+
+def test_kernels_load_where_no_cache_can_be_written():
+    """numba refuses to cache, as it does on a read-only install whose user has no home."""
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    script = "import numpy; from matcher.ragged import distinct; print(distinct(numpy.array([7, 7]))[0])"
+    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | nowhere) == b"[7]\n"
