@@ -32,9 +32,9 @@ def identify(
     """
     keys, row_blocks = distinct(_identity_keys(bodies))
     holders = store.read_blocks(keys)
-    stored = store.read_records(holders.values)
-    unknown = np.zeros(len(deleted), np.int64)
-    versions = Records.stacked([stored, Records(unknown, unknown, bodies)])
+    versions = Records(np.zeros(len(deleted), np.int64), np.zeros(len(deleted), np.int64), bodies)
+    if len(holders.values):
+        versions = Records.stacked([store.read_records(holders.values), versions])
     blocks = np.concatenate([holders.owners, row_blocks])
     rows_used, numbers, previous, current = _follow(
         versions.bodies, blocks, holders.values, deleted, skipped, state.next_record, most_arrivals
@@ -137,7 +137,8 @@ class Versions:
         A version that came in this batch has entity 0.
         """
         stored, arrived, places = _locate(self._arrivals.numbers, numbers, rows)
-        return Records.stacked([self._store.read_records(stored), self._arrivals.records.take(arrived)]), places
+        records = self._arrivals.records.take(arrived)
+        return Records.stacked([self._store.read_records(stored), records]) if len(stored) else records, places
 
 
 @kernel

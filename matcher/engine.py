@@ -174,7 +174,7 @@ class Engine:
                 self._check_settings(state, fixed)
                 self._desk.update(state)
                 outcome, changes, rows, _ = work = make(state)
-                if changes.state.arrivals:
+                if changes.state.arrivals and changes.state.settings != self.settings.shared:
                     changes.state = replace(changes.state, settings=self.settings.shared)
                 if isinstance(outcome, Step) and (state.dated or self.settings.retention):
                     retention.date(outcome, changes, time.time())

@@ -103,7 +103,8 @@ def resolve(store: Store, state: State, arrivals: Arrivals, election: Election) 
     row, paused = 0, False
     while row < count:
         row, seeds, merged = apply_rows(graph, rows, row, paused)
-        moves.append(_with_cause(merged.reshape(-1, 4), _MERGE))
+        if len(merged):
+            moves.append(_with_cause(merged.reshape(-1, 4), _MERGE))
         if paused := row < count:
             graph = _mend(graph, seeds, numbers, row, matcher)
             moves.append(_with_cause(_split(graph, seeds, numbers, row), _SPLIT))
@@ -177,6 +178,8 @@ def _ordered_moves(moves: list[Ints], rows: Rows, numbers: Ints) -> Moves:
     updated = (
         rows.known & (rows.entities_after != NO_ENTITY) & (rows.entities_after != rows.entities_before)
     ).nonzero()[0]
+    if not moves and not len(updated):
+        return Moves(*[updated] * len(Moves._fields))
     own = np.array([updated, rows.nodes[updated], rows.entities_before[updated], rows.entities_after[updated]]).T
     others = [part[part[:, 1] != rows.nodes[part[:, 0]]] for part in moves]
     at, nodes, sources, targets, causes = np.concatenate([*others, _with_cause(own, _UPDATE)]).T

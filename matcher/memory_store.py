@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from matcher.compiled import Ints
-from matcher.memory_tables import BlockTable, Shelf, grown
+from matcher.memory_tables import BlockTable, Shelf, grow
 from matcher.ragged import Ragged
 from matcher.store import OUTBOX_PAGE, Changes, Records, State, Store
 
@@ -40,13 +40,14 @@ class MemoryStore(Store):
     def commit(self, changes: Changes) -> None:
         numbers, records = changes.record_numbers, changes.records
         self._names += changes.names
-        self._headers = grown(self._headers, numbers.max(initial=-1) + 1)
+        grow(self._headers, numbers.max(initial=-1) + 1)
         self._headers[numbers, 0], self._headers[numbers, 1] = records.entities, records.arrivals
         self._bodies.clear(numbers)
         self._bodies.append(numbers, records.bodies)
         self._blocks.write(changes.block_keys, changes.blocks)
-        self._links.clear(changes.cleared_entities)
-        self._links.append(changes.linked_entities, changes.links)
+        if len(changes.cleared_entities) or len(changes.linked_entities):
+            self._links.clear(changes.cleared_entities)
+            self._links.append(changes.linked_entities, changes.links)
         for key, note in changes.notes.items():
             self._notes[key] = note
             if not note:
@@ -68,7 +69,7 @@ class MemoryStore(Store):
 
     def read_records(self, numbers: Ints) -> Records:
         with self._lock:
-            self._headers = grown(self._headers, numbers.max(initial=-1) + 1)
+            grow(self._headers, numbers.max(initial=-1) + 1)
             return Records(self._headers[numbers, 0], self._headers[numbers, 1], self._bodies.read(numbers))
 
     def read_blocks(self, keys: Ints) -> Ragged:

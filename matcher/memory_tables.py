@@ -11,23 +11,26 @@ from matcher.store import KEY_BITS
 
 _KEY_MASK = (1 << KEY_BITS) - 1
 _TAKEN = 1 << KEY_BITS  # marks a slot as in use, even by key 0 with no entries
-_LENGTH_SHIFT = KEY_BITS + 1
+_HIGH_SHIFT = KEY_BITS + 1  # of the bits of what a slot holds that do not fit its `low` part
+_LENGTH_SHIFT = _HIGH_SHIFT + KEY_BITS - 32
+_SLOT = np.dtype([("head", np.int64), ("low", np.uint32)])
+Slots = NDArray[np.void]
 _MAX_LOAD = 0.7
 _AHEAD = 128
 _BEGIN, _END, _LIMIT = range(3)
 
 
-def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
-    """`array` itself if it has `size` rows, or else a copy with room to spare, filled out with zeros."""
-    if size <= len(array):
-        return array
-    larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
+def grow(array: NDArray[Any], size: int) -> None:
+    """Fill `array` out with zeros to `size` rows or more. The system moves its pages, so it is never held twice.
+
+    No view of it may exist.
+    """
+    if size > len(array):
+        array.resize((size + size // 8, *array.shape[1:]), refcheck=False)
 
 
 class Shelf:
-    """Rows of any length, by a dense number. Replaced rows are reclaimed when the space runs out."""
+    """Rows of any length, by a dense number. Replaced rows are reclaimed once they take half the space."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._values = np.zeros(0, dtype)
@@ -35,25 +38,31 @@ class Shelf:
         self._used = 0
 
     def read(self, numbers: Ints) -> Ragged:
-        self._reserve(numbers)
-        spans = self._spans[numbers].T.copy()
-        return Ragged(*gather(self._values, spans[_BEGIN], spans[_END]))
+        return Ragged(*_read_rows(self._values, self._spans, numbers))
 
     def clear(self, numbers: Ints) -> None:
-        self._reserve(numbers)
-        self._spans[numbers] = 0
+        self._spans[numbers[numbers < len(self._spans)]] = 0
 
     def append(self, numbers: Ints, rows: Ragged) -> None:
-        self._reserve(numbers)
+        grow(self._spans, numbers.max(initial=-1) + 1)
         while (used := _append(self._values, self._spans, self._used, numbers, rows)) > len(self._values):
             needed = used - self._used
             kept = int((self._spans[:, _LIMIT] - self._spans[:, _BEGIN]).sum())
-            values = np.zeros(2 * (kept + needed), self._values.dtype)
-            self._used, self._values = _compact(self._values, self._spans, values), values
+            if 2 * kept >= self._used:
+                grow(self._values, used)
+            else:
+                values = np.zeros(2 * kept + needed, self._values.dtype)
+                self._used, self._values = _compact(self._values, self._spans, values), values
         self._used = used
 
-    def _reserve(self, numbers: Ints) -> None:
-        self._spans = grown(self._spans, numbers.max(initial=-1) + 1)
+
+@kernel
+def _read_rows(values: NDArray[Any], spans: Ints, numbers: Ints) -> tuple[NDArray[Any], Ints]:
+    begins, ends = np.zeros(len(numbers), np.int64), np.zeros(len(numbers), np.int64)
+    for i in range(len(numbers)):
+        if numbers[i] < len(spans):
+            begins[i], ends[i] = spans[numbers[i], _BEGIN], spans[numbers[i], _END]
+    return gather(values, begins, ends)
 
 
 @kernel
@@ -101,7 +110,7 @@ class BlockTable:
     """
 
     def __init__(self) -> None:
-        self._slots = np.zeros((16, 2), np.int64)
+        self._slots = np.zeros(16, _SLOT)
         self._taken = 0
         self._entries = np.zeros(1, np.int64)
         self._free = np.zeros(64, np.int64)  # the first free room of each size class; class 0 holds the top of the heap
@@ -112,34 +121,39 @@ class BlockTable:
 
     def write(self, keys: Ints, blocks: Ragged) -> None:
         if self._taken + len(keys) > _MAX_LOAD * len(self._slots):
-            size, needed = len(self._slots), np.count_nonzero(self._slots[:, 0] >> _LENGTH_SHIFT) + len(keys)
+            size, needed = len(self._slots), np.count_nonzero(self._slots["head"] >= 1 << _LENGTH_SHIFT) + len(keys)
             while needed > _MAX_LOAD * 0.75 * size:
                 size *= 2
-            slots = np.zeros((size, 2), np.int64)
+            slots = np.zeros(size, _SLOT)
             self._taken, self._slots = _rehash(self._slots, slots), slots
-        self._entries = grown(self._entries, self._free[0] + 2 * len(blocks.values))
+        grow(self._entries, self._free[0] + 2 * len(blocks.values))
         self._taken += _write_blocks(self._slots, self._entries, self._free, keys, blocks)
 
 
 @inner
-def _home(slots: Ints, key: int) -> int:
+def _home(slots: Slots, key: int) -> int:
     return mix(key, key >> 20) & (len(slots) - 1)
 
 
 @inner
-def _find(slots: Ints, key: int) -> int:
+def _find(slots: Slots, key: int) -> int:
     at = _home(slots, key)
-    while slots[at, 0] and slots[at, 0] & _KEY_MASK != key:
+    while slots[at]["head"] and slots[at]["head"] & _KEY_MASK != key:
         at = (at + 1) & (len(slots) - 1)
     return at
 
 
 @inner
-def _fetch_ahead(slots: Ints, keys: Ints, at: int, scratch: Ints) -> None:
+def _held(slots: Slots, at: int) -> int:
+    return int((slots[at]["head"] >> _HIGH_SHIFT << 32 | slots[at]["low"]) & _KEY_MASK)
+
+
+@inner
+def _fetch_ahead(slots: Slots, keys: Ints, at: int, scratch: Ints) -> None:
     """Now and then, touch the next keys' slots. With no branch between them, the cache misses overlap."""
     if at % _AHEAD == 0:
         for i in range(at, min(at + _AHEAD, len(keys))):
-            scratch[i] = slots[_home(slots, keys[i]), 0]
+            scratch[i] = slots[_home(slots, keys[i])]["head"]
 
 
 @inner
@@ -151,24 +165,24 @@ def _size_class(length: int) -> int:
 
 
 @kernel
-def _rehash(slots: Ints, target: Ints) -> int:
+def _rehash(slots: Slots, target: Slots) -> int:
     taken = 0
     for at in range(len(slots)):
-        if slots[at, 0] >> _LENGTH_SHIFT:
-            to = _find(target, slots[at, 0] & _KEY_MASK)
-            target[to, 0], target[to, 1] = slots[at, 0], slots[at, 1]
+        if slots[at]["head"] >> _LENGTH_SHIFT:
+            to = _find(target, slots[at]["head"] & _KEY_MASK)
+            target[to]["head"], target[to]["low"] = slots[at]["head"], slots[at]["low"]
             taken += 1
     return taken
 
 
 @kernel
-def _read_blocks(slots: Ints, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
+def _read_blocks(slots: Slots, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
     held, starts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 1, np.int64)
     for i in range(len(keys)):
         _fetch_ahead(slots, keys, i, held)
         at = _find(slots, keys[i])
-        held[i] = slots[at, 1]
-        starts[i + 1] = starts[i] + (slots[at, 0] >> _LENGTH_SHIFT)
+        held[i] = _held(slots, at)
+        starts[i + 1] = starts[i] + (slots[at]["head"] >> _LENGTH_SHIFT)
     values = np.empty(starts[-1], np.int64)
     for i in range(len(keys)):
         if starts[i + 1] - starts[i] == 1:
@@ -179,14 +193,18 @@ def _read_blocks(slots: Ints, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _write_blocks(slots: Ints, entries: Ints, free: Ints, keys: Ints, blocks: Ragged) -> int:
+def _write_blocks(slots: Slots, entries: Ints, free: Ints, keys: Ints, blocks: Ragged) -> int:
     """Returns how many slots were newly taken."""
     taken, scratch = 0, np.empty(len(keys), np.int64)
     for i in range(len(keys)):
         _fetch_ahead(slots, keys, i, scratch)
         at, length = _find(slots, keys[i]), blocks.starts[i + 1] - blocks.starts[i]
-        taken += slots[at, 0] == 0
-        room, old_class, new_class = slots[at, 1], _size_class(slots[at, 0] >> _LENGTH_SHIFT), _size_class(length)
+        taken += slots[at]["head"] == 0
+        room, old_class, new_class = (
+            _held(slots, at),
+            _size_class(slots[at]["head"] >> _LENGTH_SHIFT),
+            _size_class(length),
+        )
         if old_class and old_class != new_class:
             entries[room], free[old_class] = free[old_class], room
         if new_class and old_class != new_class:
@@ -200,5 +218,6 @@ def _write_blocks(slots: Ints, entries: Ints, free: Ints, keys: Ints, blocks: Ra
             room = blocks.values[blocks.starts[i]]
         else:
             copy(blocks.values, blocks.starts[i], entries, room, length)
-        slots[at, 0], slots[at, 1] = length << _LENGTH_SHIFT | _TAKEN | keys[i], room
+        slots[at]["head"] = length << _LENGTH_SHIFT | room >> 32 << _HIGH_SHIFT | _TAKEN | keys[i]
+        slots[at]["low"] = room
     return taken

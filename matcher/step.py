@@ -17,6 +17,10 @@ from matcher.store import Changes, Records, State, Store
 from matcher.verdicts import Ballots
 
 
+def _count(flags: Flags) -> int:
+    return int(np.count_nonzero(flags))
+
+
 class Step:
     """Reads the store, within a turn, and writes nothing. All rows are scored by the one model in `state`."""
 
@@ -60,6 +64,9 @@ class Step:
     def _block(self, store: Store) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
         """Each row's candidates. A known record's earlier version leaves the index just before its row."""
         arrivals = self.arrivals
+        if not arrivals.known.any():
+            postings = Postings(arrivals.numbers, arrivals.records.arrivals, np.full(len(arrivals.numbers), ENTERING))
+            return find_and_post(store, arrivals.records.bodies, self.judge.rules, postings)
         entering = (~arrivals.deleted).nonzero()[0]
         leaving = arrivals.known.nonzero()[0]
         rows = np.concatenate([leaving, entering])
@@ -102,10 +109,10 @@ class Step:
 
     def tally(self) -> dict[str, int]:
         arrivals = self.arrivals
-        deleted, known = int(arrivals.deleted.sum()), int(arrivals.known.sum())
+        deleted, known = _count(arrivals.deleted), _count(arrivals.known)
         return {
-            "duplicates": int(self.duplicate.sum()),
-            "possible": int(self.possible.sum()),
+            "duplicates": _count(self.duplicate),
+            "possible": _count(self.possible),
             "added": len(arrivals.numbers) - known,
             "replaced": known - deleted,
             "expired" if self.expiring else "deleted": deleted,
@@ -115,8 +122,8 @@ class Step:
 
     def changes(self) -> Changes:
         arrivals, resolution, state = self.arrivals, self.resolution, self.state
-        count, deletions = len(arrivals.numbers), int(arrivals.deleted.sum())
-        additions = count - int(arrivals.known.sum())
+        count, deletions = len(arrivals.numbers), _count(arrivals.deleted)
+        additions = count - _count(arrivals.known)
         latest, places = self.versions.before(resolution.numbers, np.full(len(resolution.numbers), count))
         alive = resolution.entities != NO_ENTITY
         keys, blocks = zip(arrivals.identity_blocks, *self._block_writes, strict=True)
@@ -124,7 +131,7 @@ class Step:
             state=replace(
                 state,
                 arrivals=state.arrivals + count - deletions,
-                sequence=state.sequence + count + int(self.possible.sum()) + len(resolution.moves.rows),
+                sequence=state.sequence + count + _count(self.possible) + len(resolution.moves.rows),
                 next_record=state.next_record + additions,
                 next_entity=resolution.next_entity,
                 records=state.records + additions - deletions,

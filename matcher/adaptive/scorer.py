@@ -62,6 +62,8 @@ class AdaptiveScorer:
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
         final, doubtful = scores.copy(), (scores > 0) & (scores < 1)
+        if not doubtful.any():
+            return final
         figures = rival_figures(left, right, as_log_odds(scores), both_sides)[doubtful]
         final[doubtful] = np.minimum(probability(self._referee.log_odds(figures)), _SUREST)
         return final
