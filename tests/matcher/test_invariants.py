@@ -36,9 +36,8 @@ def test_source_values_are_never_changed(store, settings):
     assert event["values"] == event["duplicate_of_values"] == stored
 
 
-@pytest.mark.parametrize(
-    ("kind", "size"), [("memory", 1), ("memory", 7), ("memory", 2000), ("redis", 23), ("redis", 2000)]
-)
+@pytest.mark.parametrize("kind", ["memory", "redis"])
+@pytest.mark.parametrize("size", [1, 7, 2000])
 def test_batch_size_and_store_do_not_change_events(new_store, kind, size, settings):
     records = changing_people(2200)
     expected = Deduplicator(**settings).add(records)
