@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +12,30 @@ from matcher.bodies import NOT_STORED, encoded, pack
 from matcher.compiled import Flags, Ints
 from matcher.errors import InvalidRecord
 from matcher.flatten import as_row
+from matcher.keys import FirstKeys, first_keys
 from matcher.layouts import DELETED_FIELD, MAX_NAME_LENGTH, Layout, Names, layout_of
 from matcher.ragged import Ragged
+from matcher.rules import Rules
 from matcher.settings import Settings
 from matcher.store import Store
 from matcher.versions import VersionCheck, note_key, parse_version
 
 MAX_RECORD_BYTES = 1 << 20
 # More than this in one step would cost memory without gaining speed.
-FULL_ROWS = 5_000
+FULL_ROWS = 10_000
 FULL_BYTES = 4 << 20
+_MOST_ROWS = 12_000  # of a step; a batch is filled a page at a time, and so is often a little over full
 _CHECKED_AT_ONCE = 500
 
 Rejection = tuple[int, InvalidRecord]  # a record's position, and why it was left out
+
+
+class Prepared(NamedTuple):
+    """All rows of a batch, as they are if the store has these names."""
+
+    names: Sequence[str]
+    bodies: Ragged
+    keys: FirstKeys
 
 
 class Batch:
@@ -37,6 +49,7 @@ class Batch:
         self.names: dict[str, int] = {}  # field paths, in an order that the order within a record does not affect
         self.ids: list[str] = []  # empty where the store is to number the record
         self.positions: list[int] = []
+        self.prepared: Prepared | None = None
         self._settings = settings
         self._naming = settings.id_field, settings.version_field, tuple(settings.ignore_field)
         self._derive_id = derive_id
@@ -153,7 +166,7 @@ class Batch:
         """As many rows as one step should take, up to `most`."""
         text_starts = self._gathered[2]
         filling = int(text_starts.searchsorted(text_starts[start] + FULL_BYTES))
-        return slice(start, min(len(self), start + most, start + 2 * FULL_ROWS, filling))
+        return slice(start, min(len(self), start + most, start + _MOST_ROWS, filling))
 
     def check_versions(self, rows: slice, store: Store) -> VersionCheck:
         """A record that the store is to number has no other version."""
@@ -165,8 +178,18 @@ class Batch:
             store, [note_key(self.source, record_id) for record_id in ids], versions, self._deleted[rows]
         )
 
-    def packed(self, rows: slice, name_numbers: Mapping[str, int], unnamed: int) -> tuple[Ragged, Flags]:
-        """The bodies of some rows, and which of them are deletions. `unnamed` records were numbered before them."""
+    def prepare(self, names: Sequence[str]) -> None:
+        """Do ahead what needs nothing of the store but its names."""
+        numbers = {name: number for number, name in enumerate(names)}
+        if self.ids and "" not in self.ids and numbers.keys() >= {self.source, *self.names}:
+            bodies = self.packed(slice(0, len(self)), numbers, 0)
+            self.prepared = Prepared(names, bodies, first_keys(bodies, Rules(self._settings, names)))
+
+    def deleted(self, rows: slice) -> Flags:
+        return np.array(self._deleted[rows], np.bool_)
+
+    def packed(self, rows: slice, name_numbers: Mapping[str, int], unnamed: int) -> Ragged:
+        """The bodies of some rows. `unnamed` records were numbered before them."""
         ids = self.ids[rows]
         if "" in ids:
             ids = [record_id or f"#{(unnamed := unnamed + 1)}" for record_id in ids]
@@ -174,8 +197,7 @@ class Batch:
         values = values.between(fields.starts[rows.start], fields.starts[rows.stop])
         places, starts = fields.between(rows.start, rows.stop)
         numbers = np.array([*(name_numbers[name] for name in self.names), NOT_STORED], np.int64)
-        bodies = pack(name_numbers[self.source], encoded(ids), values, Ragged(numbers[places], starts))
-        return bodies, np.array(self._deleted[rows], np.bool_)
+        return pack(name_numbers[self.source], encoded(ids), values, Ragged(numbers[places], starts))
 
 
 def _column(rows: Sequence[list[str]], places: Sequence[int | None]) -> list[str]:

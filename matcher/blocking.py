@@ -16,18 +16,17 @@ import numpy as np
 
 from matcher.compiled import Flags, Ints, inner, kernel
 from matcher.cores import in_parts
-from matcher.keys import LAST_RESORT, PAIRS, WORDS, Keys, combined_keys, word_keys
+from matcher.keys import LAST_RESORT, PAIRS, WORDS, FirstKeys, Keys, combined_keys
 from matcher.pruning import EVIDENCE_BITS, best_candidates
 from matcher.ragged import Ragged, copy, distinct
-from matcher.rules import Rules
 from matcher.store import KEY_BITS, Store
-from matcher.text import normalise
-from matcher.tidy import tidy
 
 BLOCK_SIZE = 15
 LEAVING, ENTERING, LOOKING = range(3)
 _FILLED = 1 << (KEY_BITS - 1)  # flags the stored entry that holds the filling arrival; it comes first
 _EVIDENCE_PER_BIT = 8
+# Shared out among a key's records. Without it, keys that go together (city, postcode) would outrank one's own phone.
+_LONE_BONUS = 3
 _FULL_BLOCKS_READ = 6  # of each level; commoner keys say too little to be worth their entries
 
 
@@ -46,45 +45,28 @@ class _Blocks(NamedTuple):
     changed: Flags
 
 
-def find_and_post(
-    store: Store, bodies: Ragged, rules: Rules, postings: Postings
-) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
+def find_and_post(store: Store, keys: FirstKeys, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
     """Each posting's best candidates among the records before it, and the blocks to write back, by key."""
-    hits, levels = _walk(store, bodies, rules, postings)
-    return hits, [(keys[blocks.changed], _pack_changed(blocks)) for keys, blocks in levels]
+    return _walk(store, *keys, postings)
 
 
-def find(store: Store, bodies: Ragged, rules: Rules, numbers: Ints, arrivals: int) -> Ragged:
+def find(store: Store, keys: FirstKeys, numbers: Ints, arrivals: int) -> Ragged:
     """The best candidates of records that are in the index already, after so many arrivals."""
     postings = Postings(numbers, np.full(len(numbers), arrivals + 1), np.full(len(numbers), LOOKING))
-    return _walk(store, bodies, rules, postings)[0]
+    return _walk(store, *keys, postings)[0]
 
 
-def _walk(store: Store, bodies: Ragged, rules: Rules, postings: Postings) -> tuple[Ragged, list[tuple[Ints, _Blocks]]]:
-    keys, wholes = _first_keys(bodies, rules)
+def _walk(store: Store, keys: Keys, wholes: Ints, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
     hits, levels = [], []
     for kind in (WORDS, PAIRS, LAST_RESORT):
         wanted, places = distinct(keys.keys)
         blocks = _unpack(store.read_blocks(wanted))
         found, filled_at = _visit(blocks, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
         hits.append(found)
-        levels.append((wanted, blocks))
+        levels.append((wanted[blocks.changed], _pack_changed(blocks)))
         if kind != LAST_RESORT:
             keys = combined_keys(keys, filled_at, wholes, kind + 1)
     return Ragged.stacked(in_parts(len(wholes), partial(best_candidates, tuple(hits), postings.numbers))), levels
-
-
-def _first_keys(bodies: Ragged, rules: Rules) -> tuple[Keys, Ints]:
-    def make(first: int, end: int) -> tuple[Keys, Ints]:
-        some = bodies.between(first, end)
-        return word_keys(tidy(normalise(some), rules.uncompared), rules.scopes(some))
-
-    made = in_parts(len(bodies.starts) - 1, make)
-    if len(made) == 1:
-        return made[0]
-    parts, wholes = zip(*made, strict=True)
-    keys, starts = Ragged.stacked([Ragged(part.keys, part.starts) for part in parts])
-    return Keys(keys, np.concatenate([part.groups for part in parts]), starts), np.concatenate(wholes)
 
 
 @kernel
@@ -104,9 +86,10 @@ def _unpack(stored: Ragged) -> _Blocks:
 
 @kernel
 def _pack_changed(blocks: _Blocks) -> Ragged:
-    values = np.empty(len(blocks.entries) + len(blocks.sizes), np.int64)
-    starts = np.zeros(len(blocks.sizes) + 1, np.int64)
-    count = at = 0
+    count = at = room = 0
+    for block in range(len(blocks.sizes)):
+        room += blocks.changed[block] * (blocks.sizes[block] + 1)
+    values, starts = np.empty(room, np.int64), np.zeros(len(blocks.sizes) + 1, np.int64)
     for block in range(len(blocks.sizes)):
         if blocks.changed[block]:
             if blocks.filled_at[block]:
@@ -150,7 +133,7 @@ def _read(blocks: _Blocks, block: int, arrival: int, hits: Ints, count: int) -> 
     size, filled_at = blocks.sizes[block], blocks.filled_at[block]
     if size:
         one_in = filled_at / BLOCK_SIZE if filled_at else arrival / size
-        evidence = int(_EVIDENCE_PER_BIT * math.log2(1 + one_in))
+        evidence = int(_EVIDENCE_PER_BIT * math.log2(1 + one_in) * (1 + _LONE_BONUS * one_in / arrival))
         for i in range(size):
             hits[count + i] = blocks.entries[block * BLOCK_SIZE + i] << EVIDENCE_BITS | evidence
     return int(count + size)
@@ -164,10 +147,19 @@ def _count_later(filled_at: Ints, start: int, end: int, arrival: int) -> int:
     return later
 
 
+@inner
+def _most_hits(sizes: Ints, places: Ints) -> int:
+    hits = 0
+    for block in places:
+        hits += min(sizes[block], BLOCK_SIZE)
+        sizes[block] += 1
+    return hits
+
+
 @kernel
 def _visit(blocks: _Blocks, places: Ragged, postings: Postings, rolling: bool) -> tuple[Ragged, Ints]:
     """Apply the postings in order. Returns their hits, and for each key when it filled if that was before them."""
-    hits = np.empty(len(places.values) * BLOCK_SIZE, np.int64)
+    hits = np.empty(_most_hits(blocks.sizes.copy(), places.values), np.int64)
     starts = np.zeros(len(places.starts), np.int64)
     filled_at = np.zeros(len(places.values), np.int64)
     visits = np.zeros(len(blocks.sizes), np.int64)  # a record may have the same key twice

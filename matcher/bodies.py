@@ -29,11 +29,11 @@ def _write_varint(out: Bytes, at: int, value: int) -> int:
 @inner
 def _read_varint(data: Bytes, at: int) -> tuple[int, int]:
     value = shift = 0
-    while data[at] >= 0x80:
-        value |= (data[at] & 0x7F) << shift
+    while data[np.uint64(at)] >= 0x80:
+        value |= (data[np.uint64(at)] & 0x7F) << shift
         shift += 7
         at += 1
-    return value | (data[at] << shift), at + 1
+    return value | (data[np.uint64(at)] << shift), at + 1
 
 
 @inner
@@ -122,7 +122,9 @@ def names_used(bodies: Ragged) -> tuple[Ints, Ints]:
 
 
 def renamed(bodies: Ragged, numbers: Ints) -> Ragged:
-    """The bodies with each value in the field that `numbers` has for its own, and with no identity."""
+    """The bodies with each value in the field that `numbers` has for its own. They may lose their identities."""
+    if (numbers == np.arange(len(numbers))).all():
+        return bodies
     rows, fields, begins, ends = _cells(bodies, len(bodies.values))
     fields = np.where(np.diff(rows, prepend=-1), NOT_STORED, numbers[fields])
     count, values = len(bodies.starts) - 1, Ragged(*gather(bodies.values, begins, ends))
@@ -131,8 +133,10 @@ def renamed(bodies: Ragged, numbers: Ints) -> Ragged:
 
 def _decoded(bodies: Ragged, names: Sequence[str], most: int) -> tuple[Ints, list[str], list[str]]:
     rows, numbers, begins, ends = _cells(bodies, most)
-    texts = Ragged(*gather(bodies.values, begins, ends)).to_bytes()
-    return rows, [names[number] for number in numbers.tolist()], list(map(bytes.decode, texts))
+    data, starts = gather(bodies.values, begins, ends)
+    parted = np.insert(data, starts[1:], 0xFF).tobytes()  # no UTF-8 holds this byte, so one call can decode them all
+    texts = parted.decode(errors="surrogateescape").split("\udcff")[:-1]
+    return rows, [names[number] for number in numbers.tolist()], texts
 
 
 def identities(bodies: Ragged, names: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -34,15 +34,20 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256(source + digests.encode()).hexdigest()[:8]
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile on first use. Kernels release the GIL, so a worker's heartbeats go on while they run."""
     # numba's cache watches only the kernel's own file. Without this, an upgrade could leave old helpers compiled in.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder can be written
         return cast(F, numba.njit(**options)(function))
+
+
+def filling_kernel(function: F) -> F:
+    """A kernel that only writes to the arrays that it is given, and so pays for no reference counting."""
+    return kernel(function, _nrt=False)
 
 
 def inner(function: F) -> F:

@@ -74,6 +74,11 @@ class Engine:
         self._weighting = weighting or kind(settings)
         self._desk = Desk(store, settings, self._weighting)
 
+    def prepare(self, batch: Batch) -> Batch:
+        """Optional, and changes no result. Another thread may call it while the batch before is processed."""
+        batch.prepare(self._desk.names)
+        return batch
+
     def process(self, batch: Batch, finish: Finish[T]) -> Iterator[T]:
         """Yield what `finish` returns for each outcome, once that is committed."""
         start, model_due = 0, False
@@ -163,7 +168,7 @@ class Engine:
         names = self.store.read_names(0)  # a record never changes source, so these name all that are listed
         for start in range(0, state.next_record, FULL_ROWS):
             records = self.store.read_records(np.arange(start, min(start + FULL_ROWS, state.next_record)))
-            entities = [entity_id(entity) for entity in records.entities.tolist() if entity]
+            entities = list(map(entity_id, filter(None, records.entities.tolist())))
             yield *identities(records.bodies, names), entities
 
     def _commit(
@@ -203,14 +208,17 @@ class Engine:
             names, numbers = names + unseen, numbers | {name: len(names) + i for i, name in enumerate(unseen)}
         left = self._arrivals_left(state)
         offered = batch.rows_from(start, max(left, _LOOK_AHEAD))
-        bodies, deleted = batch.packed(offered, numbers, state.unnamed)
+        ready = batch.prepared if batch.prepared and batch.prepared.names is names else None
+        bodies = ready.bodies.between(start, offered.stop) if ready else batch.packed(offered, numbers, state.unnamed)
         count, names_met = _until_new_name(bodies, state.names_met, len(names))
-        offered, bodies, deleted = slice(start, start + count), bodies.between(0, count), deleted[:count]
+        offered, bodies = slice(start, start + count), bodies.between(0, count)
         versions = batch.check_versions(offered, self.store) if self.settings.version_field else None
-        outdated = versions.outdated if versions else np.zeros(len(deleted), np.bool_)
-        arrivals = identify(self.store, state, bodies, deleted, outdated, left)
-        step = Step(self.store, state, self._desk.judge(names), self._desk.decisions, arrivals)
-        rows, changes = slice(start, start + arrivals.rows_used), step.changes()
+        outdated = versions.outdated if versions else np.zeros(count, np.bool_)
+        arrivals = identify(self.store, state, bodies, batch.deleted(offered), outdated, left)
+        rows = slice(start, start + arrivals.rows_used)
+        keys = ready.keys.between(start, rows.stop) if ready else None
+        step = Step(self.store, state, self._desk.judge(names), self._desk.decisions, arrivals, keys)
+        changes = step.changes()
         changes.notes = versions.notes(arrivals.rows_used) if versions else {}
         changes.state = replace(
             changes.state,

@@ -1,5 +1,6 @@
 """A step's outcome as events: plain dicts that follow event.schema.json."""
 
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
@@ -14,9 +15,7 @@ VERSION = 1
 Event = dict[str, Any]
 Outcome = Step | Shifts
 
-
-def entity_id(entity: int) -> str:
-    return f"e{entity}"
+entity_id: Callable[[int], str] = "e{}".format
 
 
 def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -> Event:

@@ -1,18 +1,24 @@
 """Blocking keys. They come from a record's text alone, never from the model, so re-weighting cannot hide a record."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from matcher.compiled import Ints, inner, integer, kernel, mix
+from matcher.cores import in_parts
+from matcher.ragged import Ragged
+from matcher.rules import Rules
 from matcher.store import KEY_BITS
-from matcher.text import DENSE_SCRIPTS, hash_chars
-from matcher.tidy import CODE, DIGITS, OPAQUE, TIMESTAMP, Tidy
+from matcher.text import DENSE_SCRIPTS, hash_chars, normalise
+from matcher.tidy import CODE, DIGITS, OPAQUE, TIMESTAMP, Tidy, tidy
 
 # Keys of each kind have their own range, so that two kinds never share a block.
 IDENTITY, WORDS, PAIRS, LAST_RESORT = range(4)
 _HASH_BITS = KEY_BITS - 2
 
+_ROWS_AT_ONCE = 1_000  # their text takes some 50 times the room of their bodies
 _FIELD_KEYS = 48  # at most, so that a long text cannot crowd out the other fields
 _RECORD_KEYS = 96
 _FEW_WORDS = 8  # a record with no more than this can afford keys for word endings and initials too
@@ -20,6 +26,8 @@ _AFFIX = 4
 _CODE_STEM = 6  # a model number without the letters that sellers add for its colour
 _SUBSCRIBER_DIGITS = 8  # the end of a phone number, which stays the same whatever is dialled before it
 _COMBINED_KEYS = 5
+_PLACE_BITS = _RECORD_KEYS.bit_length()
+_LAST_PLACE = (1 << _PLACE_BITS) - 1
 
 
 class Keys(NamedTuple):
@@ -28,6 +36,30 @@ class Keys(NamedTuple):
     keys: Ints
     groups: Ints
     starts: Ints
+
+
+class FirstKeys(NamedTuple):
+    words: Keys
+    wholes: Ints  # each record's key as a whole, or 0 if it has no words
+
+    def between(self, first: int, end: int) -> "FirstKeys":
+        keys, groups, starts = self.words
+        span = slice(starts[first], starts[end])
+        return FirstKeys(Keys(keys[span], groups[span], starts[first : end + 1] - span.start), self.wholes[first:end])
+
+
+def first_keys(bodies: Ragged, rules: Rules) -> FirstKeys:
+    def make(first: int, end: int) -> Iterator[FirstKeys]:
+        for start in range(first, max(end, 1), _ROWS_AT_ONCE):
+            some = bodies.between(start, min(start + _ROWS_AT_ONCE, end))
+            yield FirstKeys(*_word_level(tidy(normalise(some), rules.uncompared), rules.scopes(some)))
+
+    made: list[FirstKeys] = list(chain(*in_parts(len(bodies.starts) - 1, lambda *span: list(make(*span)))))
+    if len(made) == 1:
+        return made[0]
+    parts, wholes = zip(*made, strict=True)
+    keys, starts = Ragged.stacked([Ragged(part.keys, part.starts) for part in parts])
+    return FirstKeys(Keys(keys, np.concatenate([part.groups for part in parts]), starts), np.concatenate(wholes))
 
 
 @inner
@@ -118,11 +150,8 @@ def _whole_record(tidy: Tidy, record: int) -> int:
 
 
 @kernel
-def word_keys(tidy: Tidy, scopes: Ints) -> tuple[Keys, Ints]:
-    """The first level of keys, grouped by field, then each record's key as a whole, or 0 if it has no words.
-
-    Records with different `scopes` share none.
-    """
+def _word_level(tidy: Tidy, scopes: Ints) -> tuple[Keys, Ints]:
+    """The parts of `FirstKeys`. Words are grouped by field. Records with different `scopes` share no key."""
     text = tidy.text
     room = len(text.chars) + len(text.word_starts) + 2 * len(text.value_fields)
     keys, groups = np.empty(room, np.int64), np.empty(room, np.int64)
@@ -142,27 +171,26 @@ def word_keys(tidy: Tidy, scopes: Ints) -> tuple[Keys, Ints]:
         starts[record + 1] = _keep_smallest(keys, groups, starts[record], count, integer(_RECORD_KEYS))
         whole = _whole_record(tidy, record)
         wholes[record] = as_key(whole ^ scopes[record], LAST_RESORT) if whole else 0
-    return Keys(keys[: starts[-1]], groups[: starts[-1]], starts), wholes
+    return Keys(keys[: starts[-1]].copy(), groups[: starts[-1]].copy(), starts), wholes
 
 
 @inner
-def _choose_rarest(full: Keys, filled_at: Ints, record: int, chosen: Ints) -> int:
+def _choose_rarest(full: Keys, filled_at: Ints, record: int, ranks: Ints, chosen: Ints) -> int:
     """Choose the record's full keys that filled last, one from a group at most. Returns how many."""
-    count = 0
-    while count < len(chosen):
-        best = -1
-        for i in range(full.starts[record], full.starts[record + 1]):
-            if filled_at[i] and (best < 0 or filled_at[i] > filled_at[best]):
-                taken = False
-                for j in range(count):
-                    taken |= full.groups[chosen[j]] == full.groups[i]
-                if not taken:
-                    best = i
-        if best < 0:
-            break
-        chosen[count] = best
-        count += 1
-    return count
+    start, size = full.starts[record], full.starts[record + 1] - full.starts[record]
+    for i in range(size):
+        ranks[i] = filled_at[np.uint64(start + i)] << _PLACE_BITS | _LAST_PLACE - i
+    for count in range(len(chosen)):  # no branch depends on a key, as it would be mispredicted
+        best = 0
+        for i in range(size):
+            best = max(best, ranks[i])
+        if best <= _LAST_PLACE:
+            return count
+        chosen[count] = start + _LAST_PLACE - (best & _LAST_PLACE)
+        group = full.groups[chosen[count]]
+        for i in range(size):
+            ranks[i] *= full.groups[np.uint64(start + i)] != group
+    return len(chosen)
 
 
 @kernel
@@ -174,10 +202,10 @@ def combined_keys(full: Keys, filled_at: Ints, wholes: Ints, kind: int) -> Keys:
     records = len(full.starts) - 1
     keys = np.empty(records * (_COMBINED_KEYS * (_COMBINED_KEYS - 1) // 2 + 1), np.int64)
     starts = np.zeros(records + 1, np.int64)
-    chosen = np.empty(_COMBINED_KEYS, np.int64)
+    ranks, chosen = np.empty(_RECORD_KEYS, np.int64), np.empty(_COMBINED_KEYS, np.int64)
     for record in range(records):
         count = starts[record]
-        for i in range(_choose_rarest(full, filled_at, record, chosen)):
+        for i in range(_choose_rarest(full, filled_at, record, ranks, chosen)):
             for j in range(i):
                 a, b = full.keys[chosen[i]], full.keys[chosen[j]]
                 keys[count] = as_key(mix(mix(kind, min(a, b)), max(a, b)), kind)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 KINDS = (
@@ -70,6 +71,7 @@ class Looks(NamedTuple):
     says_nothing: bool = False  # one value for all, or a counter
 
 
+@lru_cache(maxsize=1024)
 def hinted_kind(name: str) -> str | None:
     """The kind that a field's name suggests. In a path, the last part that suggests one counts.
 

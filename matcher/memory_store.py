@@ -70,7 +70,8 @@ class MemoryStore(Store):
     def read_records(self, numbers: Ints) -> Records:
         with self._lock:
             grow(self._headers, numbers.max(initial=-1) + 1)
-            return Records(self._headers[numbers, 0], self._headers[numbers, 1], self._bodies.read(numbers))
+            entities, arrivals = self._headers.take(numbers, axis=0).T.copy()
+            return Records(entities, arrivals, self._bodies.read(numbers))
 
     def read_blocks(self, keys: Ints) -> Ragged:
         with self._lock:

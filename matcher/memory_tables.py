@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from matcher.compiled import Ints, inner, integer, kernel, mix
+from matcher.processor import prefetch
 from matcher.ragged import Ragged, copy, gather
 from matcher.store import KEY_BITS
 
@@ -15,8 +16,9 @@ _HIGH_SHIFT = KEY_BITS + 1  # of the bits of what a slot holds that do not fit i
 _LENGTH_SHIFT = _HIGH_SHIFT + KEY_BITS - 32
 _SLOT = np.dtype([("head", np.int64), ("low", np.uint32)])
 Slots = NDArray[np.void]
-_MAX_LOAD = 0.7
-_AHEAD = 128
+_FRESH_LOAD, _MAX_LOAD = 0.55, 0.78
+_SLOTS_MOVED_AT_ONCE = 1 << 20
+_AHEAD = 16
 _BEGIN, _END, _LIMIT = range(3)
 
 
@@ -26,7 +28,7 @@ def grow(array: NDArray[Any], size: int) -> None:
     No view of it may exist.
     """
     if size > len(array):
-        array.resize((size + size // 8, *array.shape[1:]), refcheck=False)
+        array.resize((size + size // 16, *array.shape[1:]), refcheck=False)
 
 
 class Shelf:
@@ -121,25 +123,29 @@ class BlockTable:
 
     def write(self, keys: Ints, blocks: Ragged) -> None:
         if self._taken + len(keys) > _MAX_LOAD * len(self._slots):
-            size, needed = len(self._slots), np.count_nonzero(self._slots["head"] >= 1 << _LENGTH_SHIFT) + len(keys)
-            while needed > _MAX_LOAD * 0.75 * size:
-                size *= 2
-            slots = np.zeros(size, _SLOT)
-            self._taken, self._slots = _rehash(self._slots, slots), slots
+            self._make_room(len(keys))
         grow(self._entries, self._free[0] + 2 * len(blocks.values))
         self._taken += _write_blocks(self._slots, self._entries, self._free, keys, blocks)
+
+    def _make_room(self, more: int) -> None:
+        """Keys keep their order in the new slots, so those fill as the old ones are given back to the system."""
+        old, needed = self._slots, np.count_nonzero(self._slots["head"] >= 1 << _LENGTH_SHIFT) + more
+        self._slots, self._taken = np.zeros(int(needed / _FRESH_LOAD) + 16, _SLOT), 0
+        for start in reversed(range(0, len(old), _SLOTS_MOVED_AT_ONCE)):
+            self._taken += _rehash(old[start:], self._slots)
+            old.resize(start, refcheck=False)
 
 
 @inner
 def _home(slots: Slots, key: int) -> int:
-    return mix(key, key >> 20) & (len(slots) - 1)
+    return (mix(key, key >> 20) & 0x7FFFFFFF) * len(slots) >> 31
 
 
 @inner
 def _find(slots: Slots, key: int) -> int:
     at = _home(slots, key)
     while slots[at]["head"] and slots[at]["head"] & _KEY_MASK != key:
-        at = (at + 1) & (len(slots) - 1)
+        at = at + 1 if at + 1 < len(slots) else 0
     return at
 
 
@@ -149,11 +155,15 @@ def _held(slots: Slots, at: int) -> int:
 
 
 @inner
-def _fetch_ahead(slots: Slots, keys: Ints, at: int, scratch: Ints) -> None:
-    """Now and then, touch the next keys' slots. With no branch between them, the cache misses overlap."""
-    if at % _AHEAD == 0:
-        for i in range(at, min(at + _AHEAD, len(keys))):
-            scratch[i] = slots[_home(slots, keys[i])]["head"]
+def _ahead(items: Ints, at: int, steps: int) -> int:
+    """An item whose memory is worth asking for now, so that the cache misses overlap."""
+    return int(items[np.uint64(min(at + steps, len(items) - 1))])
+
+
+@inner
+def _fetch_slots(slots: Slots, key: int) -> None:
+    prefetch(slots, _home(slots, key))
+    prefetch(slots, _home(slots, key) + 4)  # a search often runs on into the next cache line
 
 
 @inner
@@ -179,12 +189,14 @@ def _rehash(slots: Slots, target: Slots) -> int:
 def _read_blocks(slots: Slots, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
     held, starts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 1, np.int64)
     for i in range(len(keys)):
-        _fetch_ahead(slots, keys, i, held)
+        _fetch_slots(slots, _ahead(keys, i, _AHEAD))
         at = _find(slots, keys[i])
         held[i] = _held(slots, at)
         starts[i + 1] = starts[i] + (slots[at]["head"] >> _LENGTH_SHIFT)
     values = np.empty(starts[-1], np.int64)
     for i in range(len(keys)):
+        ahead = min(i + _AHEAD, len(keys) - 1)
+        prefetch(entries, held[ahead] * (starts[ahead + 1] - starts[ahead] > 1))
         if starts[i + 1] - starts[i] == 1:
             values[starts[i]] = held[i]
         else:
@@ -195,9 +207,9 @@ def _read_blocks(slots: Slots, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
 @kernel
 def _write_blocks(slots: Slots, entries: Ints, free: Ints, keys: Ints, blocks: Ragged) -> int:
     """Returns how many slots were newly taken."""
-    taken, scratch = 0, np.empty(len(keys), np.int64)
+    taken = 0
     for i in range(len(keys)):
-        _fetch_ahead(slots, keys, i, scratch)
+        _fetch_slots(slots, _ahead(keys, i, _AHEAD))
         at, length = _find(slots, keys[i]), blocks.starts[i + 1] - blocks.starts[i]
         taken += slots[at]["head"] == 0
         room, old_class, new_class = (

@@ -7,9 +7,9 @@ from matcher.ragged import Ragged
 from matcher.store import KEY_BITS
 
 MAX_CANDIDATES = 8
-EVIDENCE_BITS = 16  # a hit is a record's number above this many bits of evidence
+EVIDENCE_BITS = 20  # a hit is a record's number above this many bits of evidence
 _EVIDENCE, _NUMBER = (1 << EVIDENCE_BITS) - 1, (1 << KEY_BITS) - 1
-_LEAST_SHARE = 0.25  # of the best candidate's evidence
+_LEAST_SHARE = 0.2  # of the best candidate's evidence
 
 
 @inner

@@ -1,13 +1,14 @@
 """Rows of differing length in one flat array, and the bulk operations on them."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from matcher.compiled import Flags, Ints, inner, kernel, mix, table_size
+from matcher.processor import prefetch
 
 
 class Ragged(NamedTuple):
@@ -44,8 +45,9 @@ class Ragged(NamedTuple):
         parts = [part for part in parts if len(part.starts) > 1] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        values = np.concatenate([part.values for part in parts])
-        return cls.from_lengths(values, np.concatenate([part.lengths for part in parts]))
+        offsets = accumulate(len(part.values) for part in parts)
+        later_starts = [part.starts[1:] + offset for part, offset in zip(parts[1:], offsets, strict=False)]
+        return cls(np.concatenate([part.values for part in parts]), np.concatenate([parts[0].starts, *later_starts]))
 
     @property
     def lengths(self) -> Ints:
@@ -94,6 +96,9 @@ def gather(values: NDArray[Any], begins: Ints, ends: Ints) -> tuple[NDArray[Any]
         starts[row + 1] = starts[row] + ends[row] - begins[row]
     gathered = np.empty(starts[-1], values.dtype)
     for row in range(len(begins)):
+        ahead = min(row + 8, len(begins) - 1)
+        prefetch(values, begins[ahead])
+        prefetch(values, ends[ahead])
         copy(values, begins[row], gathered, starts[row], ends[row] - begins[row])
     return gathered, starts
 

@@ -11,6 +11,7 @@ from matcher.decisions import APART, Decisions
 from matcher.entities import Election, resolve
 from matcher.graph import NO_ENTITY
 from matcher.judge import Judge
+from matcher.keys import FirstKeys, first_keys
 from matcher.model import Scored
 from matcher.ragged import Ragged
 from matcher.store import Changes, Records, State, Store
@@ -26,12 +27,21 @@ class Step:
 
     expiring = False  # its deletions are for age
 
-    def __init__(self, store: Store, state: State, judge: Judge, decisions: Decisions, arrivals: Arrivals) -> None:
+    def __init__(
+        self,
+        store: Store,
+        state: State,
+        judge: Judge,
+        decisions: Decisions,
+        arrivals: Arrivals,
+        keys: FirstKeys | None = None,
+    ) -> None:
+        """`keys` are those of the batch's rows that were used, if they were made ahead."""
         self.state, self.judge, self.arrivals = state, judge, arrivals
         self.versions = Versions(store, arrivals)
         weighting, count = judge.weighting, len(arrivals.numbers)
 
-        found, self._block_writes = self._block(store)
+        found, self._block_writes = self._block(store, keys)
         rows = found.owners
         # `compared` holds the versions that were scored; pair i is of row `rows[i]` and `other[i]` among them.
         self.compared, self.other, self.scored = self._compare(arrivals.numbers[rows], found.values, rows)
@@ -61,12 +71,14 @@ class Step:
         self.duplicate = np.zeros(count, np.bool_)
         self.duplicate[joined] = True
 
-    def _block(self, store: Store) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
+    def _block(self, store: Store, keys: FirstKeys | None) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
         """Each row's candidates. A known record's earlier version leaves the index just before its row."""
         arrivals = self.arrivals
         if not arrivals.known.any():
             postings = Postings(arrivals.numbers, arrivals.records.arrivals, np.full(len(arrivals.numbers), ENTERING))
-            return find_and_post(store, arrivals.records.bodies, self.judge.rules, postings)
+            if not keys or arrivals.rows_used != len(arrivals.numbers):
+                keys = first_keys(arrivals.records.bodies, self.judge.rules)
+            return find_and_post(store, keys, postings)
         entering = (~arrivals.deleted).nonzero()[0]
         leaving = arrivals.known.nonzero()[0]
         rows = np.concatenate([leaving, entering])
@@ -74,7 +86,7 @@ class Step:
         versions = Records.stacked([arrivals.earlier, arrivals.records.take(entering)]).take(order)
         actions = np.where(order < len(leaving), LEAVING, ENTERING)
         postings = Postings(arrivals.numbers[rows[order]], versions.arrivals, actions)
-        found, writes = find_and_post(store, versions.bodies, self.judge.rules, postings)
+        found, writes = find_and_post(store, first_keys(versions.bodies, self.judge.rules), postings)
         last_postings = rows[order].searchsorted(np.arange(len(arrivals.numbers)), side="right") - 1
         return found.take(last_postings), writes
 

@@ -7,6 +7,7 @@ import numpy as np
 from matcher.batch import FULL_ROWS
 from matcher.blocking import find
 from matcher.compiled import Ints
+from matcher.keys import first_keys
 from matcher.ragged import Ragged
 from matcher.rules import Rules
 from matcher.store import Records, State, Store
@@ -44,5 +45,6 @@ class Stock:
         parts = [Ragged.empty()]
         for start in range(0, len(numbers), FULL_ROWS):
             page = numbers[start : start + FULL_ROWS]
-            parts.append(find(self.store, self.read(page).bodies, self.rules, page, self.state.arrivals))
+            keys = first_keys(self.read(page).bodies, self.rules)
+            parts.append(find(self.store, keys, page, self.state.arrivals))
         return Ragged.stacked(parts)

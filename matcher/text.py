@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matcher.bodies import lone_values, read_cell
-from matcher.compiled import Bytes, Chars, Flags, Ints, inner, integer, kernel, mix
+from matcher.compiled import Bytes, Chars, Flags, Ints, inner, kernel, mix
 from matcher.ragged import Ragged
 
 # Letters that Unicode does not decompose, though people type them without their stroke or as two letters.
@@ -134,10 +134,11 @@ def value_span(text: Text, record: int) -> tuple[int, int]:
 
 @inner
 def hash_chars(chars: Chars, start: int, end: int) -> int:
-    state = integer(0)
+    """Stored keys depend on this, as on `mix`."""
+    state = np.uint64(0)
     for at in range(start, end):
-        state = mix(state, chars[np.uint64(at)])
-    return state
+        state = state * np.uint64(0xD6E8FEB86659FD93) + np.uint64(chars[np.uint64(at)])
+    return mix(int(np.int64(state)), end - start)
 
 
 @inner

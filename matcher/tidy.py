@@ -21,9 +21,10 @@ SHAPES = 9
 LETTERS, DIGITS, CODE = 1, 2, 3  # what a word is made of
 
 _DROPPED = -1
-_LONG_NUMBER = 7
+LONG_NUMBER = 7
 _LEGAL_FORM_WORDS = 5
 _CODE_PREFIX = 4
+_NO_MORE = np.zeros((1, 2), np.int64)
 
 
 class Tidy(NamedTuple):
@@ -37,10 +38,19 @@ class Tidy(NamedTuple):
     fingerprints: Ints  # of each record, equal for copies; 0 if it has no value
 
 
-def tidy(text: Text, skipped: Flags) -> Tidy:
-    """`skipped` says, by field number, which fields to leave out."""
-    arrays = _tidy(text, skipped, lexicon())
+def tidy(text: Text, skipped: Flags, placeholders: Ints = _NO_MORE) -> Tidy:
+    """`skipped` says, by field number, which fields to leave out.
+
+    `placeholders` is a table of more values to drop, by `placeholder_key`. They still count in fingerprints.
+    """
+    arrays = _tidy(text, skipped, lexicon(), placeholders)
     return Tidy(Text(*arrays[0]), *arrays[1:])
+
+
+@inner
+def placeholder_key(hashes: Ints, first: int, end: int) -> int:
+    """For a value of one or two words."""
+    return mix(mix(hashes[first], end - first), hashes[end - 1])
 
 
 class _Output(NamedTuple):
@@ -89,7 +99,7 @@ def _is_filler(chars: Chars, start: int, end: int) -> bool:
     at = start
     while at < end and chars[at] == chars[start]:
         at += 1
-    return bool(at == end and end - start >= (2 if chars[start] == ord("0") else _LONG_NUMBER))
+    return bool(at == end and end - start >= (2 if chars[start] == ord("0") else LONG_NUMBER))
 
 
 @inner
@@ -135,7 +145,7 @@ def _without_legal_forms(text: Text, first: int, end: int, known: Ints) -> int:
 @inner
 def _belong_together(make: int, size: int, gap: int, next_make: int, next_size: int) -> bool:
     if make == next_make == DIGITS:
-        return gap == ord(".") or (gap == ord("-") and size + next_size >= _LONG_NUMBER)
+        return gap == ord(".") or (gap == ord("-") and size + next_size >= LONG_NUMBER)
     if (gap != ord("-") and gap != ord("/")) or make == next_make == LETTERS:
         return False
     if next_make == LETTERS:
@@ -180,7 +190,7 @@ def _write_value(out: _Output, words: int, text: Text, first: int, end: int, kno
         shape, number = DECIMAL, leading_number(text, first)[0] + fraction / 10.0 ** min(digits, 18)
         while text.breaks[first] == ord(".") and stop > text.word_starts[first + 1] and chars[stop - 1] == ord("0"):
             split = stop = stop - 1
-    elif make == DIGITS and stop - start >= _LONG_NUMBER:
+    elif make == DIGITS and stop - start >= LONG_NUMBER:
         shape = SPACED_DIGITS
     elif domain:
         shape, split = EMAIL, text.word_starts[domain]
@@ -198,7 +208,7 @@ def _write_value(out: _Output, words: int, text: Text, first: int, end: int, kno
 
 @kernel
 def _tidy(
-    text: Text, skipped: Flags, known: Ints
+    text: Text, skipped: Flags, known: Ints, placeholders: Ints
 ) -> tuple[tuple[Ints, Ints, Ints, Ints, Chars, Bytes], Ints, Floats, Ints, Bytes, Ints]:
     most_values, most_words = len(text.value_fields), len(text.breaks)
     out = _Output(
@@ -220,10 +230,6 @@ def _tidy(
             words, shape, number = _write_value(out, words, text, first, end, known)
             if words == before:
                 continue
-            if values == record_starts[record] or fields[values - 1] != field:
-                fields[values], shapes[values], numbers[values] = field, shape, number
-                values += 1
-            value_starts[values] = words
             fingerprint = mix(fingerprints[record], field)
             for word in range(before, words):
                 fingerprint = mix(fingerprint, out.hashes[word])
@@ -231,6 +237,13 @@ def _tidy(
                 spelling = hash_chars(text.chars, text.word_starts[first], text.word_starts[end])
                 fingerprint = mix(mix(fingerprint, spelling), text.word_starts[first + 1] - text.word_starts[first])
             fingerprints[record] = fingerprint
+            if shape != PLAIN and look_up(placeholders, placeholder_key(out.hashes, before, words)):
+                words = before
+                continue
+            if values == record_starts[record] or fields[values - 1] != field:
+                fields[values], shapes[values], numbers[values] = field, shape, number
+                values += 1
+            value_starts[values] = words
         record_starts[record + 1] = values
     word_starts, breaks = out.word_starts[: words + 1], np.full(words, ord(" "), np.uint8)
     arrays = (

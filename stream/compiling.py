@@ -34,14 +34,16 @@ class _Announcer(event.Listener):
 
 def announce_compiling() -> None:
     """numba sends this event only for a kernel that is not in its cache."""
-    event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
+    event.register("numba:compile", _Announcer())
 
 
-def _compile_scorer() -> None:
-    """A run needs these kernels last, and finds them in the cache if another process has been quick enough."""
+def _compile_later_kernels() -> None:
+    """In the order in which a run will look for them in the cache, once it has compiled those for blocking."""
+    pair, score = (np.array([1]), np.array([0])), np.array([0.5])
     scorer = AdaptiveWeighting(Settings()).scorer(Model(), b"", ["field"])
-    scorer.compare(lone_values(["a", "b"]), np.array([0]), np.array([1]))
+    scorer.compare(lone_values(["a", "b"]), *pair)
+    scorer.among_rivals(score, *pair, both_sides=False)
 
 
 if __name__ == "__main__":
-    _compile_scorer()
+    _compile_later_kernels()

@@ -75,7 +75,7 @@ class Intake:
             except InvalidRecord as error:
                 rejected.append((place, error))
         reasons = {place: str(error) for place, error in rejected + batch.add(records)}
-        return batch, [(messages[place], reasons[place]) for place in sorted(reasons)]
+        return self._engine.prepare(batch), [(messages[place], reasons[place]) for place in sorted(reasons)]
 
     def commit(self, messages: Sequence[Message], batch: Batch) -> None:
         """Call once the rejected messages are safe elsewhere: the offsets move past them too."""

@@ -65,7 +65,7 @@ def run_files(
         with progress(total, animate=not (events == STDOUT and sys.stdout.isatty())) as advance:
             for file, name in zip(files, source_names(paths), strict=True):
                 batches = file.batches(settings, source or name)
-                for batch in batches if file.size is None else _read_ahead(batches):  # a pipe may never answer
+                for batch in batches if file.size is None else _read_ahead(map(engine.prepare, batches)):
                     for _ in engine.process(batch, finish):
                         deliver()
                     advance(reading.taken, sum(file.bytes_read for file in files))
@@ -77,7 +77,7 @@ def run_files(
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Parse each batch while the engine works on the one before."""
+    """Make each batch while the engine works on the one before. Not for a pipe, which may never answer."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:

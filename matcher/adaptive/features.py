@@ -4,6 +4,7 @@ No figure depends on which record is the left one. Of a figure that each side ha
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,9 @@ from matcher.adaptive.alignment import (
 )
 from matcher.adaptive.edits import MOST_CHARACTERS, edit_distance
 from matcher.adaptive.terms import SIGNATURE_WORDS, Terms
-from matcher.compiled import Floats, Ints, Singles, count_bits, inner, integer, kernel
+from matcher.compiled import Floats, Ints, Singles, count_bits, filling_kernel, inner, integer
 from matcher.lexicon import GENERATION, GIVEN_NAME, HONORIFIC
+from matcher.ragged import Ragged
 from matcher.text import DENSE_SCRIPTS, value_span
 from matcher.tidy import CODE, DATE, DIGITS, LETTERS, Tidy
 
@@ -42,6 +44,19 @@ class Features(NamedTuple):
     fields: Ints  # of each row
     starts: Ints  # of each pair's rows
     pairs: Singles
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Features"]) -> "Features":
+        fields, starts = Ragged.stacked([Ragged(part.fields, part.starts) for part in parts])
+        rows, pairs = np.concatenate([part.rows for part in parts]), np.concatenate([part.pairs for part in parts])
+        return cls(rows, fields, starts, pairs)
+
+    def take(self, pairs: Ints) -> "Features":
+        """`pairs` are in rising order."""
+        if len(pairs) == len(self.pairs):
+            return self
+        rows, starts = Ragged(np.arange(len(self.fields)), self.starts).take(pairs)
+        return Features(self.rows.take(rows, axis=0), self.fields[rows], starts, self.pairs[pairs])
 
 
 class _Side(NamedTuple):
@@ -162,11 +177,9 @@ def _overrule(row: Singles, similarity: float) -> None:
     row[ONE_EDIT] = row[TWO_EDITS] = row[NUMBERS_CLOSE] = 0
 
 
-@kernel
 def describe(tidy: Tidy, terms: Terms, work: Alignment, pins: Pins, left: Ints, right: Ints) -> Features:
-    records, room = tidy.text.record_starts, 0
-    for pair in range(len(left)):
-        room += records[left[pair] + 1] - records[left[pair]] + records[right[pair] + 1] - records[right[pair]]
+    records = tidy.text.record_starts
+    room = (records[left + 1] - records[left] + records[right + 1] - records[right]).sum()
     rows, fields = np.empty((room, FIELD_FIGURES), np.float32), np.empty(room, np.int64)
     starts, pairs = np.zeros(len(left) + 1, np.int64), np.zeros((len(left), PAIR_FIGURES), np.float32)
     _describe(tidy, terms, work, pins, left, right, Features(rows, fields, starts, pairs), np.empty((2, 6), np.float64))
@@ -183,7 +196,7 @@ def _add_side(sums: Floats, side: _Side, named: bool) -> None:
     sums[5] += named * side.shared
 
 
-@inner
+@filling_kernel
 def _describe(
     tidy: Tidy, terms: Terms, work: Alignment, pins: Pins, left: Ints, right: Ints, out: Features, sums: Floats
 ) -> None:

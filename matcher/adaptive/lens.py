@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from matcher.adaptive.alignment import Pins, new_alignment
 from matcher.adaptive.census import TRAITS, Census
 from matcher.adaptive.features import Features, describe
-from matcher.adaptive.sieve import UNSEEN, levels_of
+from matcher.adaptive.placeholders import Placeholders
+from matcher.adaptive.sieve import UNSEEN, levels_of, new_mesh
 from matcher.adaptive.terms import terms_of
 from matcher.bodies import names_used, renamed
 from matcher.compiled import Floats, Ints
@@ -24,15 +25,16 @@ from matcher.text import Text, normalise
 from matcher.tidy import tidy
 
 FIELD_FACTS = len(KINDS) + TRAITS + 1
-_NONE = np.empty(0, np.int64)
 _VALUES_AT_ONCE = 8_000  # keeps the figures in the processor's cache
 
 
 class Lens:
     """A field has a slot: its own if the census knows it, or else one for all such fields of its kind."""
 
-    def __init__(self, census: Census, names: Sequence[str], settings: Settings, synonyms: Ints = _NONE) -> None:
-        self.census, self._settings = census, settings
+    def __init__(
+        self, census: Census, names: Sequence[str], settings: Settings, synonyms: Ints, placeholders: Placeholders
+    ) -> None:
+        self.census, self._settings, self.placeholders = census, settings, placeholders
         self.synonyms = np.append(synonyms, np.arange(len(synonyms), len(names)))
         self._renames = bool((self.synonyms != np.arange(len(names))).any())
         known = dict(zip(census.fields.tolist(), range(len(census.fields)), strict=True))
@@ -47,7 +49,7 @@ class Lens:
         self.kinds = slot_kinds[self.slots]
         self.factors: Floats = np.array([settings.field_weight.get(name, 1.0) for name in names], np.float64)
         self.skipped = Rules(settings, names).uncompared | (self.kinds == KINDS.index("ignored")) | (self.factors == 0)
-        self._sieved_slots = np.where(self.skipped, UNSEEN, self.slots)
+        self._mesh = new_mesh(np.where(self.skipped, UNSEEN, self.slots), slot_kinds, placeholders.signatures)
         self.named = np.isin(self.kinds, [KINDS.index(kind) for kind in NAME_KINDS])
         self.counts = new_table(census.common_keys, census.common_counts)
         self.measures = {
@@ -65,7 +67,7 @@ class Lens:
 
     def aligned(self, bodies: Ragged) -> Ragged:
         """With one field for all its synonyms. `levels` and `View` take bodies in this form."""
-        return renamed(bodies, self.synonyms) if self._renames else bodies
+        return renamed(bodies, self.synonyms)
 
     def own_fields(self, bodies: Ragged, records: Ints, fields: Ints) -> Ints:
         """What each of these records, as it is stored, calls the aligned field beside it."""
@@ -78,7 +80,7 @@ class Lens:
 
     def levels(self, bodies: Ragged, left: Ints, right: Ints) -> Ragged:
         """The pairs as the sieve sees them."""
-        return levels_of(bodies, self._sieved_slots, left, right)
+        return levels_of(bodies, self._mesh, left, right)
 
     def _kind_by_name(self, name: str) -> str:
         hint = hinted_kind(name)
@@ -92,7 +94,7 @@ class View:
         used, places = distinct(np.concatenate([left, right]))
         self.left, self.right = places[: len(left)], places[len(left) :]
         self._lens, text = lens, normalise(bodies.take(used))
-        self._tidy = tidy(text, lens.skipped)
+        self._tidy = tidy(text, lens.skipped, lens.placeholders.table)
         self._pinned_values = [_column(text, field) for field in lens.measures]
         self._terms = terms_of(self._tidy, lens.counts, float(lens.census.sizes[1]))
         self._work = new_alignment(len(self._tidy.hashes), lexicon(), lens.word_threshold)

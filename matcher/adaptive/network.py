@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.compiled import Floats, Ints, Singles, kernel
-
-WIDTH = 64  # of every layer
+from matcher.processor import WIDTH, add_rows
 
 
 class Network(NamedTuple):
@@ -45,27 +44,20 @@ def shipped_prior() -> Prior:
 @kernel
 def layer(inputs: Singles, weights: Singles, biases: Singles, bias_rows: Ints, floor: float) -> Singles:
     """Row i is `inputs[i] @ weights + biases[bias_rows[i]]`, raised to at least `floor`."""
-    width, least = weights.shape[1], np.float32(floor)  # with a constant width the loops are unrolled, not vectorised
-    outputs = np.empty((len(inputs), width), np.float32)
-    places, amounts = np.zeros(inputs.shape[1] + 4, np.uint64), np.zeros(inputs.shape[1] + 4, np.float32)
+    outputs = np.empty((len(inputs), WIDTH), np.float32)
+    places, amounts = np.empty(inputs.shape[1], np.int64), np.empty(inputs.shape[1], np.float32)
+    total, least = np.empty(WIDTH, np.float32), np.float32(floor)
     for row in range(len(inputs)):
         count = 0
         for i in range(inputs.shape[1]):  # most inputs are 0
             places[np.uint64(count)], amounts[np.uint64(count)] = i, inputs[row, i]
             count += inputs[row, i] != 0
-        amounts[count] = amounts[count + 1] = amounts[count + 2] = 0
         bias = np.uint64(bias_rows[row])
-        for unit in range(width):
-            outputs[row, unit] = biases[bias, unit]
-        for i in range(0, count, 4):
-            p, q, r, s = places[i], places[i + 1], places[i + 2], places[i + 3]
-            a, b, c, d = amounts[i], amounts[i + 1], amounts[i + 2], amounts[i + 3]
-            for unit in range(width):
-                outputs[row, unit] += (a * weights[p, unit] + b * weights[q, unit]) + (
-                    c * weights[r, unit] + d * weights[s, unit]
-                )
-        for unit in range(width):
-            outputs[row, unit] = max(outputs[row, unit], least)
+        for unit in range(biases.shape[1]):  # up to a constant, the loops would be unrolled and not vectorised
+            total[unit] = biases[bias, unit]
+        add_rows(total, weights, places, amounts, count)
+        for unit in range(biases.shape[1]):
+            outputs[row, unit] = max(total[unit], least)
     return outputs
 
 

@@ -58,7 +58,10 @@ class AdaptiveScorer:
         return scores
 
     def chances(self, features: Features) -> Floats:
-        return probability(self._log_odds(features)) * ~vetoed(features, self._lens.kinds)
+        chances, allowed = np.zeros(len(features.pairs)), (~vetoed(features, self._lens.kinds)).nonzero()[0]
+        if len(allowed):
+            chances[allowed] = probability(self._log_odds(features.take(allowed)))
+        return chances
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
         final, doubtful = scores.copy(), (scores > 0) & (scores < 1)

@@ -4,13 +4,15 @@ Each field that both records have adds a weight for how alike its character pair
 expert network's own scores in the model's trial. It reads the bodies as they are stored, in one pass.
 """
 
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from matcher.adaptive.terms import bigram_hash
 from matcher.bodies import lone_values, read_cell
 from matcher.compiled import Bytes, Flags, Floats, Ints, count_bits, inner, integer, kernel, mix
+from matcher.kinds import KINDS
 from matcher.lexicon import word_lists
 from matcher.ragged import Ragged
 from matcher.table import look_up, new_table
@@ -18,31 +20,54 @@ from matcher.text import ASCII, BREAK, Folds, folds_for, read_folded
 
 UNSEEN = -1  # the slot of a field that is not compared
 _LEVELS = 8
-_HOPELESS = -6.0  # log-odds
-_LEAST_PAIRS = 4_000  # in a trial, to fit from
+_HOPELESS = -5.0  # log-odds
+_LEAST_PAIRS = 2_000  # in a trial, to fit from
 _PASSES = 4
 # Agreeing is worth at least this much of a field's bits, so a trial without duplicates cannot shut out the first one.
 _LEAST_WORTH = np.array([0, 0, 0, 0, 0, 0.1, 0.15, 0.2])
 # Nor can it shut out a new sort of duplicate: it takes two fields that clearly differ to make a pair hopeless.
 _MOST_HARM = np.array([4.5, 4.5, 3, 1.5, 0, 0, 0, 0])
+_CLEARLY_DIFFERENT = 2  # and lower levels
+# Relatives agree in so much that the fit would leave them short of hopeless. Only matches raise this weight.
+_RELATIVES = -8.0
 
 
-def levels_of(bodies: Ragged, slots: Ints, left: Ints, right: Ints) -> Ragged:
-    """For each pair, the places of its weights. `slots` is indexed by field number."""
-    return _levels(bodies, folds_for(bodies)[0], _placeholders(), slots, left, right)
+class Mesh(NamedTuple):
+    """How the sieve sees a stream's fields. The first two are indexed by field number."""
+
+    slots: Ints
+    personal: Ints  # a bit for given names and one for birth dates
+    placeholders: Ints  # a table
+    relatives: int  # the place of the weight for differing in both
+
+
+def new_mesh(slots: Ints, slot_kinds: Ints, placeholders: Ints) -> Mesh:
+    """`placeholders` are the `signature_keys` of the stream's own."""
+    kinds, keys = slot_kinds[slots], np.concatenate([_usual_placeholders(), placeholders])
+    personal = (kinds == KINDS.index("given_name")) + 2 * (kinds == KINDS.index("birth_date"))
+    return Mesh(slots, personal, new_table(keys, np.ones_like(keys)), len(slot_kinds) * _LEVELS)
+
+
+def levels_of(bodies: Ragged, mesh: Mesh, left: Ints, right: Ints) -> Ragged:
+    """For each pair, the places of its weights."""
+    return _levels(bodies, folds_for(bodies)[0], mesh, left, right)
+
+
+def signature_keys(values: Sequence[str]) -> Ints:
+    bodies = lone_values(values)
+    return _lone_keys(bodies, folds_for(bodies)[0])
 
 
 @cache
-def _placeholders() -> Ints:
-    bodies = lone_values([*word_lists()["placeholders"].split(","), *(digit * 7 for digit in "0123456789")])
-    keys = _lone_keys(bodies, folds_for(bodies)[0])
-    return new_table(keys, np.ones(len(keys), np.int64))
+def _usual_placeholders() -> Ints:
+    return signature_keys([*word_lists()["placeholders"].split(","), *(digit * 7 for digit in "0123456789")])
 
 
 @inner
 def _with_char(signature: int, previous: int, char: int) -> tuple[int, int]:
     counts = integer(char > BREAK)
-    return signature | counts << (bigram_hash(previous, char) & 63), integer(char) if counts else previous
+    bit = np.uint64(previous * 131 + char) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(58)
+    return signature | counts << integer(int(bit)), integer(char) if counts else previous
 
 
 @inner
@@ -94,8 +119,8 @@ def _sign(bodies: Ragged, record: int, folds: Folds, placeholders: Ints, fields:
 
 
 @kernel
-def _levels(bodies: Ragged, folds: Folds, placeholders: Ints, slots: Ints, left: Ints, right: Ints) -> Ragged:
-    room = 0
+def _levels(bodies: Ragged, folds: Folds, mesh: Mesh, left: Ints, right: Ints) -> Ragged:
+    slots, placeholders, room = mesh.slots, mesh.placeholders, len(left)
     for record in left:
         room += min((bodies.starts[record + 1] - bodies.starts[record]) // 3, len(slots))
     places, starts = np.empty(room, np.int64), np.zeros(len(left) + 1, np.int64)
@@ -106,16 +131,19 @@ def _levels(bodies: Ragged, folds: Folds, placeholders: Ints, slots: Ints, left:
         if not pair or left[pair] != left[pair - 1]:
             a_count = _sign(bodies, left[pair], folds, placeholders, a_fields, a_signatures)
         b, b_count = 0, _sign(bodies, right[pair], folds, placeholders, b_fields, b_signatures)
-        count = starts[pair]
+        count, differing = starts[pair], 0
         for a in range(a_count):
             while b < b_count and b_fields[b] < a_fields[a]:
                 b += 1
             if b < b_count and b_fields[b] == a_fields[a] and slots[a_fields[a]] != UNSEEN:
                 common = count_bits(a_signatures[a] & b_signatures[b])
                 either = count_bits(a_signatures[a] | b_signatures[b])
-                places[count] = slots[a_fields[a]] * _LEVELS + int((_LEVELS - 1) * common / either)
+                level = int((_LEVELS - 1) * common / either)
+                differing |= mesh.personal[a_fields[a]] * (level <= _CLEARLY_DIFFERENT)
+                places[count] = slots[a_fields[a]] * _LEVELS + level
                 count += 1
-        starts[pair + 1] = count
+        places[count] = mesh.relatives
+        starts[pair + 1] = count + (differing == 3)
     return Ragged(places[: starts[-1]], starts)
 
 
@@ -138,16 +166,15 @@ def _log_odds(weights: Floats, levels: Ragged, pair: int) -> float:
 def fit_sieve(levels: Ragged, chances: Floats, bits: Floats) -> Floats:
     """`bits` says, by slot, how unlikely it is that two entities agree in the field."""
     if len(chances) < _LEAST_PAIRS:
-        return np.zeros(len(bits) * _LEVELS)
-    return _descend(levels, chances, (np.outer(bits + 1, _LEAST_WORTH) - _MOST_HARM).ravel())
+        return np.zeros(len(bits) * _LEVELS + 1)
+    floors = (np.outer(bits + 1, _LEAST_WORTH) - _MOST_HARM).ravel()
+    return _descend(levels, chances, np.append(floors.clip(0), _RELATIVES), np.append(floors, _RELATIVES))
 
 
 @kernel
-def _descend(levels: Ragged, chances: Floats, floors: Floats) -> Floats:
+def _descend(levels: Ragged, chances: Floats, weights: Floats, floors: Floats) -> Floats:
     """Logistic regression by AdaGrad."""
-    weights, squares = np.empty(len(floors), np.float64), np.ones(len(floors), np.float64)
-    for place in range(len(floors)):
-        weights[place] = max(floors[place], 0)
+    squares = np.ones(len(floors), np.float64)
     for step in range(_PASSES * len(chances)):
         pair = step % len(chances)
         error = 1 / (1 + np.exp(-_log_odds(weights, levels, pair))) - chances[pair]

@@ -13,11 +13,13 @@ from matcher.adaptive.experience import Experience, learn, worth
 from matcher.adaptive.features import Features
 from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Network, Prior, pool, probability, shipped_prior
+from matcher.adaptive.placeholders import Placeholders, find_placeholders
 from matcher.adaptive.scorer import AdaptiveScorer
 from matcher.adaptive.sieve import fit_sieve
 from matcher.adaptive.synonyms import find_synonyms
 from matcher.bodies import renamed
 from matcher.compiled import Ints
+from matcher.cores import in_parts
 from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Model
 from matcher.ragged import Ragged, distinct
@@ -59,27 +61,28 @@ class Trial(NamedTuple):
     levels: Ragged  # as the sieve sees the pairs
 
 
-def _synonyms(stock: Stock, latest: Ints, settings: Settings) -> Ints:
-    """From records of all ages, as one source may have ended before another began."""
+def _spellings(stock: Stock, latest: Ints, settings: Settings) -> tuple[Ints, Placeholders]:
+    """The synonyms and placeholders. From records of all ages, as one source may have ended before another began."""
     spread = (np.arange(_SYNONYM_SAMPLE) * _GOLDEN_RATIO % 1 * stock.state.next_record).astype(np.int64)
-    bodies = stock.read(np.union1d(spread, latest[-2 * _SETTLING :])).bodies
+    records = stock.read(np.union1d(spread, latest[-2 * _SETTLING :]))
+    sample = tidy(normalise(records.bodies), stock.rules.uncompared)
     pinned = {*settings.field_kind, *settings.field_measure, *settings.field_weight}
-    return find_synonyms(tidy(normalise(bodies), stock.rules.uncompared), stock.names, pinned)
+    return find_synonyms(sample, stock.names, pinned), find_placeholders(sample, records.entities)
 
 
 def hold_trial(stock: Stock, settings: Settings) -> Trial:
     numbers = stock.latest(min(max(settings.reweight_every, _SMALLEST_SAMPLE), _LARGEST_SAMPLE))
     sample = stock.read(numbers)
-    synonyms = _synonyms(stock, numbers, settings)
-    tidied = tidy(normalise(renamed(sample.bodies, synonyms)), stock.rules.uncompared)
+    synonyms, placeholders = _spellings(stock, numbers, settings)
+    tidied = tidy(normalise(renamed(sample.bodies, synonyms)), stock.rules.uncompared, placeholders.table)
     census = take_census(tidied, sample.entities, stock.state.records, stock.names, settings.field_kind)
-    lens = Lens(census, stock.names, settings, synonyms)
-    numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))]
+    lens = Lens(census, stock.names, settings, synonyms, placeholders)
+    numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))].copy()
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
     bodies, (left, right) = lens.aligned(stock.read(compared).bodies), places.reshape(2, -1)
-    features = View(lens, bodies, left, right).features()
-    return Trial(lens, numbers, candidates, features, lens.levels(bodies, left, right))
+    parts = in_parts(len(left), lambda first, end: View(lens, bodies, left[first:end], right[first:end]).features())
+    return Trial(lens, numbers, candidates, Features.stacked(parts), lens.levels(bodies, left, right))
 
 
 def experience_of(trial: Trial, novice: Network) -> Experience:
@@ -122,17 +125,19 @@ class AdaptiveWeighting:
         chances = AdaptiveScorer(self._prior, lens, experience).chances(trial.features)
         sieve = fit_sieve(trial.levels, chances, np.append(lens.census.bits, np.zeros(len(KINDS))))
         profile = io.BytesIO()
-        for array in (*lens.census, *experience, sieve, lens.synonyms):
+        for array in (*lens.census, *experience, *lens.placeholders, sieve, lens.synonyms):
             np.save(profile, array)
         return Model(stock.state.model.number + 1, stock.state.arrivals, weights, kinds), profile.getvalue()
 
     def scorer(self, model: Model, profile: bytes, names: Sequence[str]) -> AdaptiveScorer:
         if not profile:
-            return AdaptiveScorer(
-                self._prior, Lens(Census.blank(), names, self._settings), Experience.blank(len(KINDS))
-            )
+            lens = Lens(Census.blank(), names, self._settings, np.empty(0, np.int64), Placeholders.none())
+            return AdaptiveScorer(self._prior, lens, Experience.blank(len(KINDS)))
         arrays = io.BytesIO(profile)
         census = Census._make(np.load(arrays) for _ in Census._fields)
         experience = Experience._make(np.load(arrays) for _ in Experience._fields)
+        placeholders = Placeholders._make(np.load(arrays) for _ in Placeholders._fields)
         sieve, synonyms = np.load(arrays), np.load(arrays)
-        return AdaptiveScorer(self._prior, Lens(census, names, self._settings, synonyms), experience, sieve)
+        return AdaptiveScorer(
+            self._prior, Lens(census, names, self._settings, synonyms, placeholders), experience, sieve
+        )

@@ -7,12 +7,17 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
+from itertools import chain
 from typing import get_args, get_type_hints
 
 import jsonschema
 import pytest
 
 from matcher import Deduplicator, Settings
+from matcher.batch import Batch
+from matcher.engine import Engine
+from matcher.events import events_of
+from matcher.memory_store import MemoryStore
 from tests.conftest import ROOT
 from tests.people import as_sets, changing_people, folded, people, person, word
 
@@ -157,3 +162,20 @@ def test_racing_writers_find_each_others_records(store, settings):
     assert set(map(frozenset, groups.values())) == {
         frozenset({("left", f"{n}"), ("right", f"{n}")}) for n in range(300)
     }
+
+
+@pytest.mark.parametrize("make", [people, changing_people])
+def test_preparing_batches_ahead_does_not_change_events(make, settings):
+    """Each is prepared before the one ahead of it is processed, and one of them brings a new field."""
+    records = make(900)
+    records[500] |= {"nickname": "Ola"}
+    records += records[:100]
+    engine, batches, events = Engine(MemoryStore(), Settings(**settings)), [], []
+    for start in range(0, len(records), 70):
+        batches.append(Batch(engine.settings, "records"))
+        batches[-1].add(enumerate(records[start : start + 70]))
+    for batch, following in zip(batches, [*batches[1:], batches[0]], strict=True):
+        engine.prepare(following)
+        events += chain(*engine.process(batch, lambda outcome, *_: events_of(outcome, True, False)))
+    assert sum(batch.prepared is not None for batch in batches) > 10
+    assert events == Deduplicator(**settings).add(records)

@@ -250,3 +250,22 @@ def test_the_one_varied_text_is_the_name_unless_rows_are_dated(dated, kind):
     dates = [f"2026-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}" if dated else "" for _ in range(200)]
     deduplicator.add({"c1": f"{word(rng)} {word(rng)}", "c2": rng.choice(["up", "down"]), "c3": date} for date in dates)
     assert deduplicator.model.kinds["c1"] == kind
+
+
+@pytest.mark.parametrize("field", ["birth_date", "email", "phone"])
+def test_a_stream_s_own_placeholder_counts_as_a_blank(field):
+    filler = {"birth_date": "1911-11-11", "email": "office@agency.example", "phone": "570-555-1234"}[field]
+    deduplicator, records = Deduplicator(), crowd(person, 1_000)
+    deduplicator.add(record | {field: filler} if row % 20 == 0 else record for row, record in enumerate(records))
+    _, (ann,) = rows(person, ANN)
+    if field == "birth_date":
+        del ann["email"]  # which would excuse the other generation
+    verdict = deduplicator.add([ann | {"id": "first"}, ann | {"id": "second", field: filler}])[-1]
+    assert verdict["type"] == "duplicate"
+    assert verdict["fields"].keys() == ann.keys() - {field}
+
+
+def test_one_person_s_many_records_do_not_make_a_placeholder():
+    deduplicator, (_, (ann,)) = Deduplicator(), rows(person, ANN)
+    deduplicator.add(ann | {"id": row} if row % 20 == 0 else record for row, record in enumerate(crowd(person, 1_000)))
+    assert deduplicator.add([ann | {"id": "last", "street": "2 Elm Road"}])[-1]["fields"].keys() == ann.keys()
