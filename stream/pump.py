@@ -21,6 +21,7 @@ from aiokafka.errors import (
 from matcher.batch import FULL_ROWS
 from matcher.engine import Engine
 from matcher.errors import DupstreamError
+from stream.background import Background
 from stream.display import notice
 from stream.intake import Intake, Message, Overtaken, Route, StartOver
 from stream.kafka_client import describe
@@ -28,18 +29,19 @@ from stream.publisher import Publisher
 from stream.recovery import correct, recover
 
 _POLL_MS, _TOP_UP_MS = 200, 5
-_CHORES_SEC = 1
+_CHORES_SEC, _BUSY_CHORES_SEC = 1, 5
 _REPORT_SEC = 60
 _COURTESY_SEC = 3  # for calls that nothing depends on: leaving the group, and Kafka's own offsets
 
 
 class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs once. The lock keeps a rebalance from taking its partitions in the middle of a batch."""
+    """Runs once. A lock keeps a rebalance from taking its partitions in the middle of a batch."""
 
     def __init__(self, engine: Engine, route: Route, exit_at_end: bool, stopping: threading.Event) -> None:
         self._engine, self._route, self._exit_at_end, self._stopping = engine, route, exit_at_end, stopping
-        self._busy = asyncio.Lock()
+        self._busy, self._asking = asyncio.Lock(), asyncio.Lock()  # the second is for the admin client
         self._ends: dict[TopicPartition, int] | None = None  # of the assigned partitions, when they were assigned
+        self._storing, self._publishing, self._reporting = Background(), Background(), Background()
         self._failure: Exception | None = None
         self._unreported: dict[int, int] = {}  # offsets that the store has, and Kafka has not been told
         self.has_worked = False  # it has stored and published a batch, or found that there was none
@@ -59,10 +61,13 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                 for client in (self._publisher.producer, self._consumer):
                     stack.push_async_callback(_courtesy, client.stop)
                     await client.start()
-                self._publishing = asyncio.create_task(asyncio.sleep(0))
-                stack.push_async_callback(lambda: asyncio.gather(self._publishing, return_exceptions=True))
+                for job in (self._reporting, self._publishing, self._storing):
+                    stack.push_async_callback(job.aclose)
                 await self._loop()
-                await self._publishing
+                with suppress(Overtaken):
+                    await self._storing.finished()
+                await self._publishing.finished()
+                await self._reporting.finished()
                 await self._commit_offsets()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
@@ -84,9 +89,12 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         while not self._stopping.is_set():
             try:
                 polled = await self._poll()
+                await self._start_storing(polled)
+                behind = sum(map(len, polled.values())) >= FULL_ROWS
+                if behind and time.monotonic() - chores_at < _BUSY_CHORES_SEC:
+                    continue  # to read the next batch while this one is stored
+                await self._storing.finished()
                 async with self._busy:
-                    if polled and self._ends is not None:
-                        await self._take(polled)
                     at_end = self._exit_at_end and await self._at_end()
                     if at_end or time.monotonic() - chores_at > _CHORES_SEC:
                         await self._do_chores()
@@ -154,26 +162,41 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         positions = await self._positions()
         return self._ends is not None and all(positions[each.partition] >= end for each, end in self._ends.items())
 
-    async def _take(self, polled: dict[TopicPartition, list[Message]]) -> None:
-        messages = [message for messages in polled.values() for message in messages]
+    async def _start_storing(self, polled: dict[TopicPartition, list[Message]]) -> None:
+        """A batch is parsed beside the one before, and waits until that is stored."""
+        ends, messages = self._ends, [message for messages in polled.values() for message in messages]
+        if ends is None or not messages:
+            return
         batch, rejected = await asyncio.to_thread(self._intake.read, messages)
-        await self._publisher.dead_letter(rejected)
-        await asyncio.to_thread(self._intake.commit, messages, batch)
-        self._engine.tally["rejected"] += len(rejected)
-        self._unreported |= {each.partition: messages[-1].offset + 1 for each, messages in polled.items()}
-        await self._start_publishing(after_batch=True)
+
+        async def store() -> None:
+            async with self._busy:
+                if self._ends is ends:  # or else a seek has gone back to the store's offsets
+                    await self._publisher.dead_letter(rejected)
+                    await asyncio.to_thread(self._intake.commit, messages, batch)
+                    self._engine.tally["rejected"] += len(rejected)
+                    self._unreported |= {each.partition: some[-1].offset + 1 for each, some in polled.items()}
+                    await self._start_publishing(after_batch=True)
+
+        await self._storing.start(store)
 
     async def _do_chores(self) -> None:
         """Among them, to publish the events of other writers, and of a worker that died just after its commit."""
-        await self._check_topics()
+
+        async def report() -> None:
+            await self._check_topics()
+            await self._commit_offsets()
+
+        await self._reporting.start(report)
         await asyncio.to_thread(self._intake.look_after_store)
-        self._unreported |= await asyncio.to_thread(self._intake.pass_over, await self._positions())
+        passed = await asyncio.to_thread(self._intake.pass_over, await self._positions())
+        self._unreported |= passed
         await asyncio.to_thread(correct, self._engine, self._route, self._topics[0])
         await self._start_publishing(after_batch=False)
-        await self._commit_offsets()
 
     async def _check_topics(self) -> None:
-        topics = await asyncio.to_thread(describe, self._admin, [topic.name for topic in self._topics])
+        async with self._asking:
+            topics = await asyncio.to_thread(describe, self._admin, [topic.name for topic in self._topics])
         for now, before in zip(topics, self._topics, strict=True):
             if now != before:
                 raise StartOver(f"the topic {now.name} {'has grown' if now.id == before.id else 'was made again'}")
@@ -186,8 +209,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             self._intake.published = self._intake.published | ends  # another thread may be reading the old one
             self.has_worked |= after_batch
 
-        await self._publishing
-        self._publishing = asyncio.create_task(publish())
+        await self._publishing.start(publish)
 
     async def _commit_offsets(self) -> None:
         offsets, self._unreported = self._unreported, {}

@@ -1,6 +1,7 @@
 """One Redis or a Redis Cluster, behind the few calls that the store needs. Errors show no secret and no value."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -28,6 +29,8 @@ _PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # in a long script, unabl
 
 class RedisClient:
     def __init__(self, url: str) -> None:
+        self._leases: set[Lock] = set()
+        self._renewing = threading.Lock()  # held while a thread renews them
         # A retry would send a commit again after a timeout, when it may have been applied already.
         options: dict[str, Any] = {
             "retry": Retry(NoBackoff(), 0),
@@ -87,22 +90,29 @@ class RedisClient:
     @contextmanager
     def lease(self, key: str) -> Iterator[None]:
         """Wait for other holders. It only saves wasted work, so it is done without where Redis is full."""
-        lock, done = Lock(self._redis, key, _LEASE_SEC, sleep=0.005, thread_local=False), threading.Event()
-
-        def renew() -> None:
-            with suppress(exceptions.RedisError, exceptions.RedisClusterException):
-                while not done.wait(_LEASE_SEC / 4):
-                    lock.reacquire()
-
+        lock = Lock(self._redis, key, _LEASE_SEC, sleep=0.005, thread_local=False)
         with self._errors(), suppress(exceptions.OutOfMemoryError):
             lock.acquire()
-        threading.Thread(target=renew, daemon=True).start()
+        self._leases.add(lock)
+        if self._renewing.acquire(blocking=False):
+            threading.Thread(target=self._renew, daemon=True).start()
         try:
             yield
         finally:
-            done.set()
+            self._leases.discard(lock)
             with suppress(exceptions.RedisError, exceptions.RedisClusterException):
                 lock.release()
+
+    def _renew(self) -> None:
+        """One thread serves all leases, until it finds none: starting one for each would slow a small batch."""
+        while True:
+            time.sleep(_LEASE_SEC / 4)
+            for lock in self._leases.copy():
+                with suppress(exceptions.RedisError, exceptions.RedisClusterException):
+                    lock.reacquire()
+            self._renewing.release()
+            if not (self._leases and self._renewing.acquire(blocking=False)):
+                return
 
     def _queue(self, pipe: Any, commands: Sequence[Command]) -> None:
         for command in map(spelled_out, commands) if self.clustered else commands:

@@ -12,6 +12,7 @@ import redis
 from kafka import KafkaProducer
 
 from matcher import Deduplicator
+from matcher.batch import FULL_ROWS
 from scripts import servers
 from tests.conftest import ROOT
 from tests.integration.pipeline import Pipeline, read_until
@@ -24,7 +25,7 @@ from stream.cli import main
 when, path = sys.argv.pop(1).split()
 owner, _, name = path.rpartition(".")
 owner = pkgutil.resolve_name(owner)
-real, poll = getattr(owner, name), pkgutil.resolve_name("stream.pump.Pump._take")
+real, poll = getattr(owner, name), pkgutil.resolve_name("stream.pump.Pump._start_storing")
 
 def crash(*arguments, **keywords):
     if when == "after":
@@ -36,11 +37,12 @@ async def crash_later(*arguments, **keywords):
         await real(*arguments, **keywords)
     os._exit(77)
 
-def take(*arguments):  # the trap is set once there is a batch in hand
-    setattr(owner, name, crash_later if inspect.iscoroutinefunction(real) else crash)
-    return poll(*arguments)
+def take(pump, polled):
+    if polled:  # the trap is set once there is a batch in hand
+        setattr(owner, name, crash_later if inspect.iscoroutinefunction(real) else crash)
+    return poll(pump, polled)
 
-pkgutil.resolve_name("stream.pump.Pump")._take = take
+pkgutil.resolve_name("stream.pump.Pump")._start_storing = take
 main()
 """
 STEPS = [
@@ -65,6 +67,16 @@ def test_a_crash_at_any_step_loses_and_repeats_nothing(pipeline, dupstream):
     pipeline.work()
     assert pipeline.events() == Deduplicator().add(records)
     assert {letter.value.decode() for letter in pipeline.messages(f"{pipeline.topic}-dead-letters")} == set(STEPS)
+
+
+def test_a_worker_killed_on_a_backlog_loses_nothing_of_the_batch_that_it_read_ahead(pipeline, dupstream):
+    records = people(4 * FULL_ROWS)
+    pipeline.feed(records)
+    worker = dupstream.start("worker")
+    pipeline.wait_for(FULL_ROWS + 1, worker)
+    worker.kill()
+    pipeline.work()
+    assert pipeline.events() == Deduplicator().add(records)
 
 
 def test_the_short_chaos_run(compiled):
