@@ -9,6 +9,7 @@ posted under, so that it can be taken out again.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -47,26 +48,49 @@ class _Blocks(NamedTuple):
 
 def find_and_post(store: Store, keys: FirstKeys, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
     """Each posting's best candidates among the records before it, and the blocks to write back, by key."""
-    return _walk(store, *keys, postings)
+    hits, writes = _walk(store.read_blocks, *keys, postings)
+    return _best(hits, postings.numbers), writes
 
 
 def find(store: Store, keys: FirstKeys, numbers: Ints, arrivals: int) -> Ragged:
-    """The best candidates of records that are in the index already, after so many arrivals."""
+    """The best candidates of records that are not to enter the index, after so many arrivals."""
     postings = Postings(numbers, np.full(len(numbers), arrivals + 1), np.full(len(numbers), LOOKING))
-    return _walk(store, *keys, postings)[0]
+    return _best(_walk(store.read_blocks, *keys, postings)[0], numbers)
 
 
-def _walk(store: Store, keys: Keys, wholes: Ints, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
-    hits, levels = [], []
+def find_again(store: Store, keys: FirstKeys, number: int, arrival: int) -> tuple[Ints, Ints]:
+    """One record's candidates and all the records that it met, in what is left of the index of its arrival."""
+
+    def read_earlier(wanted: Ints) -> Ragged:
+        blocks = store.read_blocks(wanted)
+        times, is_record = blocks.values ^ _FILLED, blocks.values < _FILLED
+        numbers, places = distinct(blocks.values[is_record])
+        times[is_record] = store.read_records(numbers).arrivals[places]
+        return Ragged.grouped(blocks.owners[times < arrival], blocks.values[times < arrival], len(wanted))
+
+    postings = Postings(np.array([number]), np.array([arrival]), np.array([LOOKING]))
+    hits = _walk(read_earlier, *keys, postings)[0]
+    return _best(hits, postings.numbers).values, np.concatenate([level.values for level in hits]) >> EVIDENCE_BITS
+
+
+def _walk(
+    read_blocks: Callable[[Ints], Ragged], keys: Keys, wholes: Ints, postings: Postings
+) -> tuple[list[Ragged], list[tuple[Ints, Ragged]]]:
+    """Each level's hits, and its changed blocks."""
+    hits, writes = [], []
     for kind in (WORDS, PAIRS, LAST_RESORT):
         wanted, places = distinct(keys.keys)
-        blocks = _unpack(store.read_blocks(wanted))
+        blocks = _unpack(read_blocks(wanted))
         found, filled_at = _visit(blocks, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
         hits.append(found)
-        levels.append((wanted[blocks.changed], _pack_changed(blocks)))
+        writes.append((wanted[blocks.changed], _pack_changed(blocks)))
         if kind != LAST_RESORT:
             keys = combined_keys(keys, filled_at, wholes, kind + 1)
-    return Ragged.stacked(in_parts(len(wholes), partial(best_candidates, tuple(hits), postings.numbers))), levels
+    return hits, writes
+
+
+def _best(hits: list[Ragged], numbers: Ints) -> Ragged:
+    return Ragged.stacked(in_parts(len(numbers), partial(best_candidates, tuple(hits), numbers)))
 
 
 @kernel

@@ -8,6 +8,9 @@ from matcher.decisions import APART, TOGETHER
 from matcher.engine import Engine
 from matcher.errors import InvalidRecord
 from matcher.events import Event, Outcome, events_of
+from matcher.insight.explanation import explain
+from matcher.insight.profile import profile
+from matcher.insight.search import search
 from matcher.lookup import Name
 from matcher.memory_store import MemoryStore
 from matcher.model import Model
@@ -63,6 +66,18 @@ class Deduplicator:
     def rescore(self) -> list[Event]:
         """Make a new model, decide every stored record again with it, and return the `moved` events."""
         return self._engine.rescore(self._events)
+
+    def search(self, record: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """The stored records that match this one best, best first. It is not stored."""
+        return search(self._engine, record)
+
+    def explain(self, a: Reference, b: Reference) -> dict[str, Any]:
+        """Why two stored records are in one entity, or are not."""
+        return explain(self._engine, _name(a), _name(b))
+
+    def profile(self) -> dict[str, Any]:
+        """What each field holds and how it is weighted, and the weights of the latest models."""
+        return profile(self._engine)
 
     def groups(self) -> dict[str, list[tuple[str, str]]]:
         """Each entity's records, as (source, id), by entity id."""

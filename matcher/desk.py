@@ -1,6 +1,6 @@
 """What an engine keeps at hand between turns. The state names each part by its content, so none can go stale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b
 
@@ -43,12 +43,23 @@ class Desk:
             self.decisions = Decisions(self._store.read_notes([NOTE])[0])
         self._state = state
 
+    def names_with(self, wanted: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+        """The stored names followed by any of these that are new, and the number of each."""
+        names, numbers = self.names, self.name_numbers
+        if unseen := [name for name in dict.fromkeys(wanted) if name not in numbers]:
+            return names + unseen, numbers | {name: len(names) + i for i, name in enumerate(unseen)}
+        return names, numbers
+
     def stock(self) -> Stock:
         return Stock(self._store, self._state, self.names, Rules(self._settings, self.names))
 
     def judge(self, names: list[str] | None = None) -> Judge:
         """For the model in force. `names` are the stored ones and any that this turn adds."""
         names, model = names or self.names, self._state.model
-        if not self._judge or self._judge.model != model or self._judge.names is not names:
+        if (
+            not self._judge
+            or self._judge.model != model
+            or (self._judge.names is not names and self._judge.names != names)
+        ):
             self._judge = Judge(self._settings, self._weighting, model, self._store.read_profile(), names)
         return self._judge

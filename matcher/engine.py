@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from matcher import regrouping, retention
+from matcher import history, regrouping, retention
 from matcher.adaptive.weighting import AdaptiveWeighting
 from matcher.arrivals import identify
 from matcher.batch import FULL_ROWS, Batch
@@ -162,6 +162,14 @@ class Engine:
             lambda state: _Work(Shifts(state, "", []), Changes(state)), lambda _, changes, __: change(changes)
         )[1]
 
+    def inspect(self, look: Callable[[Desk], T]) -> T:
+        """Let `look` read the store as of one commit. Writers wait meanwhile."""
+        while True:
+            with suppress(Conflict), self.store.turn() as state:
+                self._check_settings(state, SHARED)
+                self._desk.update(state)
+                return look(self._desk)
+
     def groups(self) -> Iterator[tuple[list[str], list[str], list[str]]]:
         """Every stored record's source, id and entity id, a page at a time, in order of first arrival."""
         state = self.store.read_state()
@@ -203,9 +211,7 @@ class Engine:
         return min((made_at // every + 1) * every, early) - state.arrivals
 
     def _step(self, state: State, batch: Batch, start: int) -> _Work:
-        names, numbers = self._desk.names, self._desk.name_numbers
-        if unseen := [name for name in dict.fromkeys([batch.source, *batch.names]) if name not in numbers]:
-            names, numbers = names + unseen, numbers | {name: len(names) + i for i, name in enumerate(unseen)}
+        names, numbers = self._desk.names_with([batch.source, *batch.names])
         left = self._arrivals_left(state)
         offered = batch.rows_from(start, max(left, _LOOK_AHEAD))
         ready = batch.prepared if batch.prepared and batch.prepared.names is names else None
@@ -223,7 +229,7 @@ class Engine:
         changes.state = replace(
             changes.state,
             unnamed=state.unnamed + batch.ids[rows].count(""),
-            names_digest=names_digest(names) if unseen else state.names_digest,
+            names_digest=names_digest(names) if len(names) > state.names else state.names_digest,
             sources=state.sources if batch.source in state.sources else [*state.sources, batch.source],
         )
         if names_met > state.names_met and arrivals.rows_used == count:
@@ -246,6 +252,7 @@ class Engine:
             judge = Judge(self.settings, self._weighting, model, profile, stock.names)
             shifts, changes = regrouping.rescore(stock, judge, self._desk.decisions)
         changes.state, changes.profile = replace(changes.state, model=model), profile
+        changes.notes[history.NOTE] = history.with_model(self.store, model)
         return _Work(shifts, changes)
 
     def _count(self, work: _Work) -> None:

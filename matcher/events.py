@@ -1,12 +1,13 @@
 """A step's outcome as events: plain dicts that follow event.schema.json."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
+from itertools import pairwise
 from typing import Any
 
 from matcher.bodies import identities, source_values
 from matcher.entities import CAUSES
-from matcher.model import DECIMALS
+from matcher.model import DECIMALS, Evidence
 from matcher.regrouping import Shifts
 from matcher.step import Step
 
@@ -31,6 +32,16 @@ def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -
     }
 
 
+def fields_of(why: Evidence, names: Sequence[str]) -> list[dict[str, dict[str, float]]]:
+    fields = [names[field] for field in why.fields.tolist()]
+    similarities = why.similarities.round(DECIMALS).tolist()
+    contributions = why.contributions.round(DECIMALS).tolist()
+    return [
+        {fields[i]: {"similarity": similarities[i], "contribution": contributions[i]} for i in range(start, end)}
+        for start, end in pairwise(why.starts.tolist())
+    ]
+
+
 def _evidence(step: Step, emit_values: bool) -> dict[int, Event]:
     """For each row with a duplicate or possible match, the part of its event that says which and why."""
     rows = (step.best >= 0).nonzero()[0]
@@ -38,25 +49,18 @@ def _evidence(step: Step, emit_values: bool) -> dict[int, Event]:
         return {}
     pairs, names = step.best[rows], step.judge.names
     others = step.compared.bodies.take(step.other[pairs])
-    why = step.scored.explain(pairs)
-    fields = [names[field] for field in why.fields.tolist()]
-    similarities = why.similarities.round(DECIMALS).tolist()
-    contributions = why.contributions.round(DECIMALS).tolist()
     evidence = [
         {
             "duplicate_of": record_id,
             "duplicate_of_source": source,
             "score": score,
             "model": step.state.model.number,
-            "fields": {
-                fields[i]: {"similarity": similarities[i], "contribution": contributions[i]} for i in range(start, end)
-            },
+            "fields": fields,
         }
-        for source, record_id, score, start, end in zip(
+        for source, record_id, score, fields in zip(
             *identities(others, names),
             step.scores[pairs].tolist(),
-            why.starts[:-1].tolist(),
-            why.starts[1:].tolist(),
+            fields_of(step.scored.explain(pairs), names),
             strict=True,
         )
     ]

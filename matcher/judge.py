@@ -15,11 +15,11 @@ class Judge:
     ) -> None:
         self.settings, self.weighting, self.model, self.names = settings, weighting, model, names
         self.rules = Rules(settings, names)
-        self._scorer = weighting.scorer(model, profile, names)
+        self.scorer = weighting.scorer(model, profile, names)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
-        scored = self._scorer.compare(bodies, left, right)
+        scored = self.scorer.compare(bodies, left, right)
         return scored._replace(scores=scored.scores * self.rules.allow(bodies, left, right))
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
-        return self._scorer.among_rivals(scores, left, right, both_sides).round(DECIMALS)
+        return self.scorer.among_rivals(scores, left, right, both_sides).round(DECIMALS)

@@ -38,11 +38,42 @@ class Scored(NamedTuple):
     explain: Callable[[Ints], Evidence]  # for some of the pairs
 
 
+class WordMatch(NamedTuple):
+    """A word of either record, or one of each."""
+
+    left: str | None
+    right: str | None
+    way: str | None = None  # in which they match, if they do
+    likeness: float = 0
+    elsewhere: int | None = None  # the field of one of them, if it is another
+
+
+class FieldAccount(NamedTuple):
+    similarity: float | None  # None unless both records have the field
+    contribution: float
+    words: list[WordMatch]
+
+
+class Account(NamedTuple):
+    """One pair's own score, in parts that add up to it on the scorer's scale."""
+
+    fields: dict[int, FieldAccount]  # by the number that they are compared as
+    others: dict[str, float]
+    overruled: str | None  # the rule that made the score 0 or 1 instead
+
+
 class Scorer(Protocol):
     """One model, ready to use."""
 
+    scale: str  # "log_odds" or "score"
+    synonyms: Ints  # by field number, the field that each is compared as
+    placeholders: Ints  # the stream's own, as `tidy` takes them
+
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
         """Score each pair of bodies on its own."""
+
+    def account(self, bodies: Ragged) -> Account:
+        """For two bodies."""
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
         """Final scores, given all pairs of the `left` records and, with `both_sides`, of the `right` ones too."""

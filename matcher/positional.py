@@ -14,7 +14,8 @@ from matcher.compiled import Chars, Ints, inner, kernel
 from matcher.ragged import same_values
 from matcher.text import Text, normalise_strings
 
-_POINTS = 5  # scores are counted in fifths, which keeps them exact
+POINTS = 5  # scores are counted in fifths, which keeps them exact
+CHAR_PLACES, POINTS_LEFT, WORD_PLACES = range(3)
 
 
 class Marks(NamedTuple):
@@ -23,6 +24,9 @@ class Marks(NamedTuple):
     chars: Ints
     words: Ints
     round: Ints  # one element
+    trace: (
+        Ints  # those three rows of the latest searches, by what was looked for; a place is -1 until something is found
+    )
 
 
 def word_score(a: str, b: str) -> float:
@@ -57,17 +61,18 @@ def _score_strings(text: Text, as_words: bool, word_threshold: float) -> float:
 
 @kernel
 def new_marks(longest_value: int) -> Marks:
-    return Marks(np.zeros(longest_value, np.int64), np.zeros(longest_value, np.int64), np.zeros(1, np.int64))
+    chars, words = np.zeros(longest_value, np.int64), np.zeros(longest_value, np.int64)
+    return Marks(chars, words, np.zeros(1, np.int64), np.zeros((3, longest_value), np.int64))
 
 
 @inner
-def _search_chars(chars: Chars, short: int, size: int, long: int, span: int, floor: float, marks: Marks) -> float:
+def search_chars(chars: Chars, short: int, size: int, long: int, span: int, floor: float, marks: Marks) -> float:
     """Score the `size` characters at `short` against the `span` at `long`. Below `floor`, the answer may be 0."""
     if 2 * size <= span and chars[short] != chars[long]:
         return 0.0
     marks.round[0] += 1
     used = marks.round[0]
-    perfect = points = _POINTS * size  # what is still within reach
+    perfect = points = POINTS * size  # what is still within reach
     least = floor * perfect - 0.5
     last, gap_cost = -1, 1
     for i in range(short, short + size):
@@ -75,7 +80,7 @@ def _search_chars(chars: Chars, short: int, size: int, long: int, span: int, flo
         while at < span and (chars[np.uint64(long + at)] != chars[i] or marks.chars[at] == used):
             at += 1
         if at == span:
-            points -= _POINTS
+            points -= POINTS
             at = 0
             while at < last and (chars[np.uint64(long + at)] != chars[i] or marks.chars[at] == used):
                 at += 1
@@ -84,12 +89,13 @@ def _search_chars(chars: Chars, short: int, size: int, long: int, span: int, flo
         elif last >= 0 and at > last + 1:
             points -= gap_cost * (at - last - 1)
             gap_cost *= 2
-        if points <= 0 or points < least:
+        marks.trace[CHAR_PLACES, i - short], marks.trace[POINTS_LEFT, i - short] = at, points
+        if points < least:
             return 0.0
         if at != last:
             marks.chars[at] = used
             last = at
-    return points / perfect
+    return max(points, 0) / perfect
 
 
 @inner
@@ -97,8 +103,8 @@ def compare_words(chars: Chars, a: int, a_end: int, b: int, b_end: int, floor: f
     if same_values(chars, a, a_end, b, b_end):
         return 1.0
     a_size, b_size = a_end - a, b_end - b
-    score = _search_chars(chars, a, a_size, b, b_size, floor, marks) if a_size <= b_size else 0.0
-    return max(score, _search_chars(chars, b, b_size, a, a_size, floor, marks)) if b_size <= a_size else score
+    score = search_chars(chars, a, a_size, b, b_size, floor, marks) if a_size <= b_size else 0.0
+    return max(score, search_chars(chars, b, b_size, a, a_size, floor, marks)) if b_size <= a_size else score
 
 
 @inner
@@ -112,7 +118,7 @@ def is_acronym(text: Text, word: int, first: int, count: int) -> bool:
 
 
 @inner
-def _search_words(text: Text, few: int, size: int, many: int, span: int, threshold: float, marks: Marks) -> float:
+def search_words(text: Text, few: int, size: int, many: int, span: int, threshold: float, marks: Marks) -> float:
     """The share of the `size` words at `few` that each match their own word among the `span` at `many`."""
     if size == 1 and span > 1 and is_acronym(text, few, many, span):
         return 1.0
@@ -121,6 +127,7 @@ def _search_words(text: Text, few: int, size: int, many: int, span: int, thresho
     starts = text.word_starts
     matched, last = 0, -1
     for word in range(few, few + size):
+        marks.trace[WORD_PLACES, word - few] = -1
         for step in range(last + 1, last + 1 + span):
             at = step if step < span else step - span
             if marks.words[at] == used:
@@ -130,7 +137,7 @@ def _search_words(text: Text, few: int, size: int, many: int, span: int, thresho
                 text.chars, starts[word], starts[word + 1], starts[other], starts[other + 1], threshold, marks
             )
             if score >= threshold:
-                marks.words[at] = used
+                marks.words[at], marks.trace[WORD_PLACES, word - few] = used, at
                 matched += 1
                 last = at
                 break
@@ -143,7 +150,7 @@ def compare_values(text: Text, a: int, a_end: int, b: int, b_end: int, word_thre
     a_size, b_size = a_end - a, b_end - b
     if a_size > b_size:
         a, a_size, b, b_size = b, b_size, a, a_size
-    score = _search_words(text, a, a_size, b, b_size, word_threshold, marks)
+    score = search_words(text, a, a_size, b, b_size, word_threshold, marks)
     if a_size == b_size > 1 and score < 1:
-        return max(score, _search_words(text, b, b_size, a, a_size, word_threshold, marks))
+        return max(score, search_words(text, b, b_size, a, a_size, word_threshold, marks))
     return score

@@ -12,6 +12,8 @@ from matcher.ragged import Ragged
 from matcher.rules import Rules
 from matcher.store import Records, State, Store
 
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly, and miss no source that comes in strict turns
+
 
 class Stock:
     """Use it within one turn. It keeps the sample that it was last asked for, and reads none of that again."""
@@ -30,6 +32,12 @@ class Stock:
             self._held_from = start
         alive = self._held.entities.nonzero()[0]
         return self._held_from + alive[len(alive) - count :]
+
+    def spread(self, count: int) -> Ints:
+        """Up to so many numbers of records of all ages, in order. Some may be of records that were deleted."""
+        if count >= self.state.next_record:
+            return np.arange(self.state.next_record)
+        return np.unique((np.arange(count) * _GOLDEN_RATIO % 1 * self.state.next_record).astype(np.int64))
 
     def read(self, numbers: Ints) -> Records:
         """`numbers` are distinct."""

@@ -24,7 +24,7 @@ _DROPPED = -1
 LONG_NUMBER = 7
 _LEGAL_FORM_WORDS = 5
 _CODE_PREFIX = 4
-_NO_MORE = np.zeros((1, 2), np.int64)
+NO_PLACEHOLDERS = np.zeros((1, 2), np.int64)
 
 
 class Tidy(NamedTuple):
@@ -38,7 +38,7 @@ class Tidy(NamedTuple):
     fingerprints: Ints  # of each record, equal for copies; 0 if it has no value
 
 
-def tidy(text: Text, skipped: Flags, placeholders: Ints = _NO_MORE) -> Tidy:
+def tidy(text: Text, skipped: Flags, placeholders: Ints = NO_PLACEHOLDERS) -> Tidy:
     """`skipped` says, by field number, which fields to leave out.
 
     `placeholders` is a table of more values to drop, by `placeholder_key`. They still count in fingerprints.

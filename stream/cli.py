@@ -7,26 +7,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from matcher.errors import DupstreamError
-from matcher.settings import Settings
+from stream.insight.commands import COMMANDS
 from stream.logs import start_logging
+from stream.opening import (
+    as_json,
+    input_file,
+    open_redis,
+    open_store,
+    open_stored,
+    other_source,
+    own_source,
+    take_settings,
+)
 from stream.options import ENGINE, KAFKA, options
 
 if TYPE_CHECKING:
-    from matcher.store import Store
     from stream.kafka_client import Kafka
 
-_files = click.argument(
-    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
-)
-
-
-_own_source = click.option(
-    "--source", metavar="NAME", envvar="DUPSTREAM_SOURCE", help="The source of the ids, if several have the same id."
-)
-
-
-def _take_settings(given: dict[str, Any]) -> Settings:
-    return Settings(**{name: given.pop(name) for name in ENGINE})
+_files = click.argument("files", nargs=-1, required=True, metavar="FILE...", type=input_file)
 
 
 def _take_kafka(given: dict[str, Any]) -> "Kafka":
@@ -35,29 +33,7 @@ def _take_kafka(given: dict[str, Any]) -> "Kafka":
     return Kafka(given.pop("brokers"), **{name.removeprefix("kafka_"): given.pop(name) for name in KAFKA})
 
 
-def _open_stored(given: dict[str, Any]) -> tuple["Store", Settings, str | None]:
-    """The store, the settings, and where events go. A setting that all writers share is the store's unless given."""
-    store, source_of = _open_redis(given["store"], given["namespace"]), click.get_current_context().get_parameter_source
-    for name, stored in store.read_state().settings.items():
-        given[name] = stored if source_of(name) is click.core.ParameterSource.DEFAULT else given[name] or None
-    return store, _take_settings(given), given["events"]
-
-
-def _open_store(url: str | None, namespace: str) -> "Store":
-    if url in (None, "memory"):
-        from matcher.memory_store import MemoryStore
-
-        return MemoryStore()
-    return _open_redis(str(url), namespace)
-
-
-def _open_redis(url: str, namespace: str) -> "Store":
-    from stream.redis_store import RedisStore
-
-    return RedisStore(url, namespace)
-
-
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="dupstream")
 def cli() -> None:
     """Find duplicate records as they arrive, with no schema, labels or rules.
@@ -70,7 +46,7 @@ def cli() -> None:
 
 @cli.command()
 @_files
-@options("clusters", "events", "store", "namespace", "source", "encoding", "emit_new", *ENGINE)
+@options("clusters", "events", "report", "store", "namespace", "source", "encoding", "emit_new", *ENGINE)
 def run(files: tuple[str, ...], store: str | None, namespace: str, **given: Any) -> None:
     """Deduplicate CSV, JSON Lines or JSON files.
 
@@ -83,8 +59,8 @@ def run(files: tuple[str, ...], store: str | None, namespace: str, **given: Any)
     """
     from stream.run import run_files
 
-    settings = _take_settings(given)
-    run_files(files, _open_store(store, namespace), settings, **given)
+    settings = take_settings(given)
+    run_files(files, open_store(store, namespace), settings, **given)
 
 
 @cli.command()
@@ -99,8 +75,8 @@ def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
     All state is in Redis, offsets included, so a worker can be stopped and started at any time. Missing topics are
     created.
     """
-    settings, kafka, topic = _take_settings(given), _take_kafka(given), given["topic"]
-    opened = _open_redis(store, namespace)
+    settings, kafka, topic = take_settings(given), _take_kafka(given), given["topic"]
+    opened = open_redis(store, namespace)
     from matcher.engine import Engine
     from stream.intake import Route
     from stream.worker import run_worker
@@ -141,7 +117,7 @@ def export(store: str, namespace: str, clusters: str) -> None:
     """Write every stored record's id and entity."""
     from stream.run import export_clusters
 
-    export_clusters(_open_redis(store, namespace), clusters)
+    export_clusters(open_redis(store, namespace), clusters)
 
 
 @cli.command()
@@ -154,12 +130,12 @@ def rescore(**given: Any) -> None:
     """
     from stream.run import change_store
 
-    change_store(*_open_stored(given), lambda engine, finish: engine.rescore(finish))
+    change_store(*open_stored(given), given["events"], lambda engine, finish: engine.rescore(finish))
 
 
 @cli.command()
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
-@_own_source
+@own_source
 @options("namespace", "events", *ENGINE, required=("store",))
 def delete(ids: tuple[str, ...], source: str | None, **given: Any) -> None:
     """Erase records from the store, and repair their entities.
@@ -168,22 +144,22 @@ def delete(ids: tuple[str, ...], source: str | None, **given: Any) -> None:
     """
     from stream.run import delete_records
 
-    delete_records(*_open_stored(given), [(source, record_id) for record_id in ids])
+    delete_records(*open_stored(given), given["events"], [(source, record_id) for record_id in ids])
 
 
 def _decision_command(name: str, description: str) -> None:
     @cli.command(name, help=f"{description}\n\nPrints the events, and workers publish them too.")
     @click.argument("a", metavar="ID")
     @click.argument("b", metavar="OTHER_ID")
-    @_own_source
-    @click.option("--other-source", metavar="NAME", help="The source of OTHER_ID, if it is another.")
+    @own_source
+    @other_source
     @options("namespace", "events", *ENGINE, required=("store",))
     def decide(a: str, b: str, source: str | None, other_source: str | None, **given: Any) -> None:
         from matcher.decisions import APART, TOGETHER
         from stream.run import change_store
 
         decision = (source, a), (other_source or source, b), TOGETHER if name == "link" else APART
-        change_store(*_open_stored(given), lambda engine, finish: engine.decide(*decision, finish))
+        change_store(*open_stored(given), given["events"], lambda engine, finish: engine.decide(*decision, finish))
 
 
 _decision_command("link", "Keep two records in one entity, whatever they score.")
@@ -193,7 +169,7 @@ _decision_command("unlink", "Keep two records in different entities, whatever th
 @cli.command()
 @click.argument("clusters", type=click.Path(exists=True, dir_okay=False))
 @click.argument("truth", type=click.Path(exists=True, dir_okay=False))
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@as_json
 def evaluate(clusters: str, truth: str, as_json: bool) -> None:
     """Score a --clusters file against the true entities.
 

@@ -21,7 +21,7 @@ _USUAL_COUNTS = ("added", "duplicates", "possible", "rejected")
 _LOG_PROGRESS_SEC = 10
 _FULL_TABLES = 200  # drawing takes milliseconds, and nobody reads more; later events get a line each
 _SHOWN_CHARACTERS = 300
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -30,7 +30,7 @@ def printable(text: str) -> str:
     >>> print(printable("a\x1b[2J\n"))
     a\x1b[2J\n
     """
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def notice(message: str) -> None:
@@ -102,16 +102,16 @@ def _headline(event: dict[str, Any]) -> str:
     return printable(line)
 
 
-def _cell(text: str) -> Text:
-    return Text(printable(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"))
+def cell(text: str, most: int | None = _SHOWN_CHARACTERS) -> Text:
+    return Text(printable(text[:most] + "…" * (text[:most] != text)))
 
 
 def _side_by_side(event: dict[str, Any]) -> Table:
     table = Table(box=box.SIMPLE_HEAD)
     for heading in ("field", event["record_id"], event["duplicate_of"], "similarity"):
-        table.add_column(_cell(heading), overflow="fold")
+        table.add_column(cell(heading), overflow="fold")
     own, other = event["values"], event["duplicate_of_values"]
     for name in own | other:
         similarity = f"{event['fields'][name]['similarity']:.2f}" if name in event["fields"] else ""
-        table.add_row(*map(_cell, (name, "; ".join(own.get(name, ())), "; ".join(other.get(name, ())), similarity)))
+        table.add_row(*map(cell, (name, "; ".join(own.get(name, ())), "; ".join(other.get(name, ())), similarity)))
     return table

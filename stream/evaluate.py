@@ -33,6 +33,13 @@ def _entities(path: str, rows: list[dict[str, str]], key: tuple[str, ...]) -> di
     return entities
 
 
+def read_truth(path: str) -> dict[tuple[str | None, str], str]:
+    """Entities by source, if the file has that column, and id."""
+    rows = _read(path)
+    entities = _entities(path, rows, ("source", "id") if "source" in rows[0] else ("id",))
+    return dict(zip(((row.get("source"), row["id"]) for row in rows), entities.values(), strict=True))
+
+
 def evaluate_files(clusters: str, truth: str, as_json: bool) -> None:
     found_rows, true_rows = _read(clusters), _read(truth)
     key = ("source", "id") if "source" in found_rows[0] and "source" in true_rows[0] else ("id",)

@@ -68,6 +68,7 @@ OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for fiel
     "namespace": {"default": "default", "metavar": "NAME", "help": "Keeps this data apart from others in one Redis."},
     "clusters": {"metavar": "FILE", "help": "Write every record's id and entity_id here, as CSV."},
     "events": {"metavar": "FILE", "help": "Write events here, as JSON Lines."},
+    "report": {"metavar": "FILE", "help": "Write a report on the run here, as one HTML page."},
     "encoding": {"default": "utf-8", "metavar": "NAME", "callback": _codec, "help": "Encoding of the input files."},
     "brokers": {"metavar": "HOST:PORT", "help": "Kafka brokers, separated by commas."},
     "kafka_security": {

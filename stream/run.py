@@ -2,12 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from matcher.batch import Batch
 from matcher.engine import Engine, Finish
@@ -20,7 +21,10 @@ from matcher.store import Changes, Destination, Store
 from stream.compiling import announce_compiling
 from stream.display import EventView, notice, progress, summary
 from stream.files import InputFile, Reading, source_names
+from stream.insight.notes import Notes
 from stream.outputs import STDOUT, check_distinct, open_output, write_clusters
+
+T = TypeVar("T")
 
 
 def run_files(
@@ -30,22 +34,29 @@ def run_files(
     *,
     clusters: str | None,
     events: str | None,
+    report: str | None,
     source: str | None,
     emit_new: bool,
     encoding: str,
 ) -> None:
     started = time.monotonic()
     announce_compiling()
-    on_screen = not clusters and not events and sys.stdout.isatty()
-    events = events or (None if clusters else STDOUT)
-    check_distinct(paths, [path for path in (clusters, events) if path])
+    on_screen = not (clusters or events or report) and sys.stdout.isatty()
+    events = events or (None if clusters or report else STDOUT)
+    check_distinct(paths, [path for path in (clusters, events, report) if path])
     engine, name = Engine(store, settings), "screen" if on_screen else _destination(events or STDOUT)
     destination = Destination(name, emit_new, on_screen or settings.emit_values)
-    finish = partial(_queue_events, destination) if events else lambda *_: None
-    reading = Reading(encoding, notice)
+    reading, notes = Reading(encoding, notice), Notes.none()
     files = [InputFile(path, reading) for path in paths]
+    sources = [source or name for name in source_names(paths)]
+
+    def finish(outcome: Outcome, changes: Changes, rows: slice) -> Notes:
+        if events:
+            _queue_events(destination, outcome, changes, rows)
+        return Notes.on(outcome) if report else Notes.none()
+
     with ExitStack() as stack:
-        clusters_file = stack.enter_context(open_output(clusters)) if clusters else None
+        clusters_file, report_file = (stack.enter_context(open_output(to)) if to else None for to in (clusters, report))
         write: Callable[[bytes], None] | None = EventView().show if on_screen else None
         if events and not on_screen:
             if store.persistent and not store.read_state().sequence and events != STDOUT:
@@ -53,27 +64,47 @@ def run_files(
                     pass  # a store's events go on from run to run, so only an empty store starts the file afresh
             write = _writer(stack.enter_context(open_output(events, append=store.persistent)))
 
-        def deliver() -> None:
+        animate = not (events == STDOUT and sys.stdout.isatty())
+        steps = stack.enter_context(closing(_steps(engine, files, sources, reading, finish, animate)))
+        for committed in chain([Notes.none()], engine.expire(finish), steps):  # the first, for an earlier run's events
+            notes = notes.merged(committed)
             if write:
                 for lines in pending(store, destination.name):
                     write(lines)
-
-        deliver()
-        for _ in engine.expire(finish):
-            deliver()
-        total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
-        with progress(total, animate=not (events == STDOUT and sys.stdout.isatty())) as advance:
-            for file, name in zip(files, source_names(paths), strict=True):
-                batches = file.batches(settings, source or name)
-                for batch in batches if file.size is None else _read_ahead(map(engine.prepare, batches)):
-                    for _ in engine.process(batch, finish):
-                        deliver()
-                    advance(reading.taken, sum(file.bytes_read for file in files))
-        reading.require_records()
         if clusters_file:
             write_clusters(clusters_file, engine.groups())
-    tally = {**engine.tally, "rejected": reading.rejected, "blank": reading.blank}
+        tally = {**engine.tally, "rejected": reading.rejected, "blank": reading.blank}
+        if report_file:
+            from stream.insight.report import render
+
+            report_file.write(render(engine, notes, sources, tally, time.monotonic() - started))
     summary(tally, store.read_state(), time.monotonic() - started)
+
+
+def load_files(engine: Engine, paths: Sequence[str], encoding: str) -> None:
+    """As `run` does, with no output."""
+    reading = Reading(encoding, notice)
+    files = [InputFile(path, reading) for path in paths]
+    for _ in _steps(engine, files, source_names(paths), reading, lambda *_: None, animate=True):
+        pass
+
+
+def _steps(
+    engine: Engine,
+    files: Sequence[InputFile],
+    sources: Sequence[str],
+    reading: Reading,
+    finish: Finish[T],
+    animate: bool,
+) -> Generator[T, None, None]:
+    total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
+    with progress(total, animate) as advance:
+        for file, source in zip(files, sources, strict=True):
+            batches = file.batches(engine.settings, source)
+            for batch in batches if file.size is None else _read_ahead(map(engine.prepare, batches)):
+                yield from engine.process(batch, finish)
+                advance(reading.taken, sum(file.bytes_read for file in files))
+    reading.require_records()
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -85,14 +116,18 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
             yield batch
 
 
+def require_records(store: Store) -> None:
+    if not store.read_state().records:
+        raise DupstreamError("the store is empty: check --store and --namespace")
+
+
 def change_store(
     store: Store, settings: Settings, events: str | None, change: Callable[[Engine, Finish[None]], None]
 ) -> None:
     """Make one change to the stored records, and print or append its events."""
     started, engine = time.monotonic(), Engine(store, settings)
     destination = Destination(_destination(events or STDOUT))
-    if not store.read_state().records:
-        raise DupstreamError("the store is empty: check --store and --namespace")
+    require_records(store)
     with open_output(events or STDOUT, append=True) as file:
         change(engine, partial(_queue_events, destination))
         for lines in pending(store, destination.name):

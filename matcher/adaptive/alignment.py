@@ -15,7 +15,8 @@ from matcher.text import DENSE_SCRIPTS, value_span
 from matcher.tidy import DIGITS, LETTERS, Tidy
 
 # How a word was matched, when not by its equal.
-BY_NICKNAME, BY_INITIAL, BY_STEM = 1, 2, 4
+BY_NICKNAME, BY_INITIAL, BY_STEM, BY_PART, BY_TYPO, BY_POSITION, BY_ACRONYM = (1 << bit for bit in range(7))
+WAY_BITS = 8
 MOST_WORDS = 24  # of a value; later ones match their equals only, which keeps the time linear
 _MOST_NAME_FIELDS = 6  # of a record
 _PHONE_DIGITS = 7
@@ -27,7 +28,7 @@ class Alignment(NamedTuple):
 
     near: Floats  # its best match in the same field
     far: Floats  # in any field
-    ways: Ints
+    ways: Ints  # the way of that match, and above WAY_BITS the word that it was with
     stamps: Ints  # of each term, and in the last place the latest stamp
     places: Ints
     marks: Marks
@@ -80,7 +81,7 @@ def _liken(tidy: Tidy, terms: Terms, work: Alignment, short: int, long: int) -> 
     ends = not strays and same_values(chars, a, a_end, b_end - size, b_end)
     if (tidy.makes[short] | tidy.makes[long]) != LETTERS:
         if tidy.makes[long] == DIGITS:
-            return 1.0 if ends and size >= _PHONE_DIGITS else 0.7 if ends and size + 2 == span == 4 else 0.0, 0
+            return 1.0 if ends and size >= _PHONE_DIGITS else 0.7 if ends and size + 2 == span == 4 else 0.0, BY_PART
         whole_number = tidy.makes[short] == DIGITS and begins and chars[b + size] > ord("9")
         if whole_number or (size >= _STEM and (begins or ends)):
             return 0.5 + 0.5 * size / span, BY_STEM
@@ -89,16 +90,16 @@ def _liken(tidy: Tidy, terms: Terms, work: Alignment, short: int, long: int) -> 
     dense = chars[b] >= DENSE_SCRIPTS
     if size == 1 and not dense:
         return 0.6 if same_start else 0.0, BY_INITIAL
-    likeness = 0.5 + 0.4 * size / span if (begins or ends) and size >= _STEM else 0.0
+    likeness, way = 0.5 + 0.4 * size / span if (begins or ends) and size >= _STEM else 0.0, BY_PART
     allowed = span // 2 if dense else min((span + 1) // 3, 3)
     if span - size <= allowed and count_bits(terms.letters[long] & ~terms.letters[short]) <= allowed:
         edits = edit_distance(chars, a, size, b, span, work.places)
-        if edits <= allowed:
-            likeness = max(likeness, 1 - edits / (span + 1))
+        if edits <= allowed and 1 - edits / (span + 1) > likeness:
+            likeness, way = 1 - edits / (span + 1), BY_TYPO
     if not likeness and same_start and strays < 2:
         score = compare_words(chars, a, a_end, b, b_end, work.word_threshold, work.marks)
-        likeness = 0.7 * score if score >= work.word_threshold else 0.0
-    return likeness, 0
+        likeness, way = 0.7 * score if score >= work.word_threshold else 0.0, BY_POSITION
+    return likeness, way
 
 
 @inner
@@ -114,8 +115,8 @@ def _match_rest(tidy: Tidy, terms: Terms, work: Alignment, a: int, a_end: int, b
             short, long = (i, j) if starts[i + 1] - starts[i] <= starts[j + 1] - starts[j] else (j, i)
             likeness, way = _liken(tidy, terms, work, short, long)
             if likeness:
-                _note(work, i, likeness, way, near)
-                _note(work, j, likeness, way, near)
+                _note(work, i, likeness, way | j << WAY_BITS, near)
+                _note(work, j, likeness, way | i << WAY_BITS, near)
 
 
 @inner
@@ -137,7 +138,8 @@ def _match_acronyms(tidy: Tidy, work: Alignment, a: int, a_end: int, b: int, b_e
         for first in range(b, min(b_end, b + MOST_WORDS) - size + 1):
             if not work.far[first] and is_acronym(text, word, first, size):
                 for matched in range(first - 1, first + size):
-                    _note(work, word if matched < first else matched, 0.7, integer(0), True)
+                    one, other = (word, first) if matched < first else (matched, word)
+                    _note(work, one, 0.7, BY_ACRONYM | other << WAY_BITS, True)
 
 
 @inner

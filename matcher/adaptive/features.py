@@ -93,7 +93,7 @@ def _sum_up(tidy: Tidy, terms: Terms, work: Alignment, first: int, end: int) -> 
             ways |= work.ways[word]
             if tidy.makes[word] == CODE:
                 shared_code = max(shared_code, rarity * found)
-            if found < 1 and not work.ways[word]:
+            if found < 1 and not work.ways[word] & (BY_NICKNAME | BY_INITIAL | BY_STEM):
                 loose_entries |= terms.entries[word]
         else:
             missing += terms.novelties[word]

@@ -94,34 +94,36 @@ class View:
         used, places = distinct(np.concatenate([left, right]))
         self.left, self.right = places[: len(left)], places[len(left) :]
         self._lens, text = lens, normalise(bodies.take(used))
-        self._tidy = tidy(text, lens.skipped, lens.placeholders.table)
-        self._pinned_values = [_column(text, field) for field in lens.measures]
-        self._terms = terms_of(self._tidy, lens.counts, float(lens.census.sizes[1]))
-        self._work = new_alignment(len(self._tidy.hashes), lexicon(), lens.word_threshold)
+        self.tidy = tidy(text, lens.skipped, lens.placeholders.table)
+        self._pinned_values = [column_of(text, field) for field in lens.measures]
+        self.terms = terms_of(self.tidy, lens.counts, float(lens.census.sizes[1]))
+        self.work = new_alignment(len(self.tidy.hashes), lexicon(), lens.word_threshold)
         self._columns = np.full(len(lens.slots), -1)
         self._columns[list(lens.measures)] = range(len(lens.measures))
 
     @property
     def fingerprints(self) -> tuple[Ints, Ints]:
-        return self._tidy.fingerprints[self.left], self._tidy.fingerprints[self.right]
+        return self.tidy.fingerprints[self.left], self.tidy.fingerprints[self.right]
 
     def features(self, page: slice = slice(None)) -> Features:
         left, right = self.left[page], self.right[page]
         similarities = np.zeros((len(left), len(self._pinned_values)))
         for column, (measure, values) in enumerate(zip(self._lens.measures.values(), self._pinned_values, strict=True)):
-            similarities[:, column] = list(map(MEASURES[measure], values[left], values[right]))
+            similarities[:, column] = [
+                MEASURES[measure](a, b) for a, b in zip(values[left], values[right], strict=True)
+            ]
         pins = Pins(self._lens.named, self._columns, similarities)
-        return describe(self._tidy, self._terms, self._work, pins, left, right)
+        return describe(self.tidy, self.terms, self.work, pins, left, right)
 
     def pages(self) -> Iterator[slice]:
         """Runs of pairs whose features are small enough to make at once."""
-        sizes = np.diff(self._tidy.text.record_starts)
+        sizes = np.diff(self.tidy.text.record_starts)
         pages = (sizes[self.left] + sizes[self.right]).cumsum() // (2 * _VALUES_AT_ONCE)
         bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(pages)]
         return (slice(*span) for span in pairwise(bounds))
 
 
-def _column(text: Text, field: int) -> NDArray[np.object_]:
+def column_of(text: Text, field: int) -> NDArray[np.object_]:
     """Each record's normalised text in one field."""
     alone = text.without(np.arange(max(field, text.value_fields.max(initial=0)) + 1) != field)
     strings = alone.strings()

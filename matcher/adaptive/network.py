@@ -104,6 +104,27 @@ class Fitted:
         head = layer(hidden, -self._network.pair_weights[:WIDTH], self._head(pooled, -np.inf), owners, 0.0)
         return _output(head, self._network.output_weights)
 
+    def contributions(self, pooled: Singles, hidden: Singles, owners: Ints) -> Floats:
+        """For each row of `hidden`, its part of its pair's log-odds. With those of `other_parts`, they add up to it."""
+        weights = np.ascontiguousarray(self._network.pair_weights[:WIDTH].T)
+        zeros = np.zeros((1, WIDTH), np.float32), np.zeros(len(pooled), np.int64)
+        worths = layer(self._gains(pooled), weights, *zeros, -np.inf)
+        return np.asarray((hidden * worths[owners]).sum(axis=1), np.float64)
+
+    def other_parts(self, pooled: Singles) -> tuple[float, float]:
+        """For one pair: the log-odds if nothing were known of it, and the part of the figures of the whole."""
+        worths = self._network.pair_weights[WIDTH:] @ self._gains(pooled)[0]
+        return float(self.log_odds(np.zeros_like(pooled))[0]), float(pooled[0, WIDTH:] @ worths)
+
+    def _gains(self, pooled: Singles) -> Singles:
+        """How much of each unit's input reaches the output, on the straight way from no input to this one.
+
+        These are integrated gradients (Sundararajan, Taly and Yan, 2017), which are exact for one rectified layer.
+        """
+        start, end = self._pair_bias, self._head(pooled, -np.inf)
+        slopes = np.divide(end.clip(0) - start.clip(0), end - start, out=np.sign(end.clip(0)), where=end != start)
+        return np.asarray(slopes * self._network.output_weights[:WIDTH])
+
     def _head(self, pooled: Singles, floor: float) -> Singles:
         return layer(pooled, self._network.pair_weights, self._pair_bias, np.zeros(len(pooled), np.int64), floor)
 

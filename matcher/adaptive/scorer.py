@@ -8,11 +8,12 @@ from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Prior, pool, probability
 from matcher.adaptive.rivals import rival_figures
 from matcher.adaptive.sieve import passes
-from matcher.adaptive.vetoes import vetoed
+from matcher.adaptive.vetoes import VETOES, vetoes
 from matcher.adaptive.warrants import least_log_odds
+from matcher.adaptive.words import word_matches
 from matcher.compiled import Flags, Floats, Ints, Singles
 from matcher.cores import in_parts
-from matcher.model import DECIMALS, Evidence, Scored
+from matcher.model import DECIMALS, Account, Evidence, FieldAccount, Scored
 from matcher.ragged import Ragged
 
 _SUREST = 1 - 10.0**-DECIMALS  # 1 is for exact copies
@@ -24,29 +25,35 @@ def facts(lens: Lens, experience: Experience) -> tuple[Singles, Singles]:
 
 
 class AdaptiveScorer:
+    scale = "log_odds"
+
     def __init__(self, prior: Prior, lens: Lens, experience: Experience, sieve: Floats | None = None) -> None:
-        self._lens, self._experience, self._sieve = lens, experience, sieve
+        self.lens, self._experience, self._sieve = lens, experience, sieve
+        self.synonyms, self.placeholders = lens.synonyms, lens.placeholders.table
         stream, fields = facts(lens, experience)
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
-        stored, bodies = bodies, self._lens.aligned(bodies)
+        stored, bodies = bodies, self.lens.aligned(bodies)
 
         def score(first: int, end: int) -> Floats:
             pairs = np.arange(first, end)
-            scores, kept = np.zeros(len(pairs)), np.ones(len(pairs), np.bool_)
-            if self._sieve is not None and self._sieve.any():
-                kept = passes(self._sieve, self._lens.levels(bodies, left[pairs], right[pairs]))
+            scores, kept = np.zeros(len(pairs)), self._sift(bodies, left[pairs], right[pairs])
             if kept.any():
-                scores[kept] = self._score(View(self._lens, bodies, left[pairs[kept]], right[pairs[kept]]))
+                scores[kept] = self._score(View(self.lens, bodies, left[pairs[kept]], right[pairs[kept]]))
             return scores
 
         def explain(pairs: Ints) -> Evidence:
-            why = self._explain(View(self._lens, bodies, left[pairs], right[pairs]).features())
+            why = self._explain(View(self.lens, bodies, left[pairs], right[pairs]).features())
             records = left[pairs][Ragged(why.fields, why.starts).owners]
-            return why._replace(fields=self._lens.own_fields(stored, records, why.fields))
+            return why._replace(fields=self.lens.own_fields(stored, records, why.fields))
 
         return Scored(np.concatenate(in_parts(len(left), score)), explain)
+
+    def _sift(self, bodies: Ragged, left: Ints, right: Ints) -> Flags:
+        if self._sieve is None or not self._sieve.any():
+            return np.ones(len(left), np.bool_)
+        return passes(self._sieve, self.lens.levels(bodies, left, right))
 
     def _score(self, view: View) -> Floats:
         scores = np.empty(len(view.left))
@@ -58,7 +65,7 @@ class AdaptiveScorer:
         return scores
 
     def chances(self, features: Features) -> Floats:
-        chances, allowed = np.zeros(len(features.pairs)), (~vetoed(features, self._lens.kinds)).nonzero()[0]
+        chances, allowed = np.zeros(len(features.pairs)), (vetoes(features, self.lens.kinds) == 0).nonzero()[0]
         if len(allowed):
             chances[allowed] = probability(self._log_odds(features.take(allowed)))
         return chances
@@ -72,32 +79,52 @@ class AdaptiveScorer:
         return final
 
     def _hidden(self, features: Features) -> tuple[Singles, Singles]:
-        slots = self._lens.slots[features.fields]
+        slots = self.lens.slots[features.fields]
         hidden = self._expert.hidden(with_lessons(features, slots, self._experience), slots)
         return hidden, pool(hidden, features.starts, features.pairs)
 
-    def _contributions(self, features: Features, hidden: Singles, pooled: Singles, rows: Flags) -> tuple[Ints, Floats]:
-        """The pair of each of these rows, and how much its log-odds would fall without the row."""
-        owners = Ragged(features.fields, features.starts).owners[rows]
-        without = self._expert.log_odds_without(pooled, hidden[rows], owners)
-        return owners, self._expert.log_odds(pooled)[owners] - without
+    def _weighed(self, features: Features, hidden: Singles, pooled: Singles) -> tuple[Ints, Floats, Floats]:
+        """Each row's pair, its contribution, and the user's factor on that."""
+        owners = Ragged(features.fields, features.starts).owners
+        factors = np.where(features.rows[:, ONE_SIDED], 1, self.lens.factors[features.fields])
+        return owners, self._expert.contributions(pooled, hidden, owners), factors
 
     def _log_odds(self, features: Features) -> Floats:
         hidden, pooled = self._hidden(features)
-        least = least_log_odds(features, self._lens.kinds, float(self._lens.census.sizes[2]))
+        least = least_log_odds(features, self.lens.kinds, float(self.lens.census.sizes[2]))
         log_odds = np.maximum(self._expert.log_odds(pooled), least)
-        factors = self._lens.factors[features.fields]
-        if (pinned := (factors != 1) & (features.rows[:, ONE_SIDED] == 0)).any():
-            owners, contributions = self._contributions(features, hidden, pooled, pinned)
-            np.add.at(log_odds, owners, (factors[pinned] - 1) * contributions)
+        if (self.lens.factors[features.fields] != 1).any():
+            owners, contributions, factors = self._weighed(features, hidden, pooled)
+            np.add.at(log_odds, owners, (factors - 1) * contributions)
         return log_odds
 
     def _explain(self, features: Features) -> Evidence:
         shown = features.rows[:, ONE_SIDED] == 0
-        _, contributions = self._contributions(features, *self._hidden(features), shown)
+        _, contributions, factors = self._weighed(features, *self._hidden(features))
         fields, starts = features.fields[shown], np.append(0, shown.cumsum())[features.starts]
         similarities = features.rows[shown, SIMILARITY].astype(np.float64)
-        return Evidence(starts, fields, similarities, contributions * self._lens.factors[fields])
+        return Evidence(starts, fields, similarities, (contributions * factors)[shown])
+
+    def account(self, bodies: Ragged) -> Account:
+        bodies, left, right = self.lens.aligned(bodies), np.array([0]), np.array([1])
+        view = View(self.lens, bodies, left, right)
+        features = view.features()
+        hidden, pooled = self._hidden(features)
+        _, contributions, factors = self._weighed(features, hidden, pooled)
+        words = word_matches(view, self.lens.measures)
+        fields = {
+            field: FieldAccount(None if row[ONE_SIDED] else float(row[SIMILARITY]), contribution, words.get(field, []))
+            for field, row, contribution in zip(
+                features.fields.tolist(), features.rows, (contributions * factors).tolist(), strict=True
+            )
+        }
+        others = dict(zip(("prior", "whole_record"), self._expert.other_parts(pooled), strict=True))
+        least = least_log_odds(features, self.lens.kinds, float(self.lens.census.sizes[2]))
+        if (lift := (least - self._expert.log_odds(pooled)).item()) > 0:
+            others["rare_name_and_birth"] = lift
+        a, b = view.fingerprints
+        overruled = "blank" if not (a and b) else "copy" if a == b else VETOES[vetoes(features, self.lens.kinds)[0]]
+        return Account(fields, others, overruled or (None if self._sift(bodies, left, right) else "hopeless"))
 
 
 def as_log_odds(scores: Floats) -> Floats:

@@ -21,19 +21,21 @@ from matcher.adaptive.features import (
     YEARS_APART,
     Features,
 )
-from matcher.compiled import Flags, Ints, kernel
+from matcher.compiled import Ints, kernel
 from matcher.kinds import KINDS
 
 _GIVEN, _FAMILY, _PERSON, _NAME, _BIRTH, _IDENTIFIER, _EMAIL = map(
     KINDS.index, ("given_name", "family_name", "person_name", "name", "birth_date", "identifier", "email")
 )
+VETOES = None, "given_names_differ", "born_far_apart", "generations_differ", "model_numbers_differ"
+_OTHER_NAME, _OTHER_BIRTH, _OTHER_GENERATION, _OTHER_MODEL = range(1, len(VETOES))
 _GENERATION = 0.7  # 14 years, as YEARS_APART counts them
 
 
 @kernel
-def vetoed(features: Features, kinds: Ints) -> Flags:
-    """`kinds` is indexed by field number."""
-    found = np.zeros(len(features.pairs), np.bool_)
+def vetoes(features: Features, kinds: Ints) -> Ints:
+    """For each pair, the place of its veto in VETOES. `kinds` is indexed by field number."""
+    found = np.zeros(len(features.pairs), np.int64)
     for pair in range(len(found)):
         other_name = other_birth = other_generation = marked = other_model = False
         same_identifier = same_email = same_code = False
@@ -59,5 +61,10 @@ def vetoed(features: Features, kinds: Ints) -> Flags:
             marked |= kind in (_GIVEN, _FAMILY, _PERSON, _NAME) and row[GENERATIONS_CONFLICT] == 1
         # Relatives may share an email address, but then they differ in both name and birth.
         relatives = (other_name and other_birth) if same_email else (other_name or other_generation)
-        found[pair] = (relatives and not same_identifier) or marked or (other_model and not same_code)
+        if relatives and not same_identifier:
+            found[pair] = _OTHER_NAME if other_name else _OTHER_BIRTH
+        elif marked:
+            found[pair] = _OTHER_GENERATION
+        elif other_model and not same_code:
+            found[pair] = _OTHER_MODEL
     return found

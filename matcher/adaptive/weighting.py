@@ -34,7 +34,6 @@ _YOUNG, _YOUNG_THRESHOLD = 1_000, 0.8
 _POSSIBLE_SHARE = 0.4  # of the threshold
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 10_000  # records; between them, those of one model
 _SYNONYM_SAMPLE = 2_000
-_GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples spread evenly, and miss no source that comes in strict turns
 _SETTLING = 200  # arrivals from the first with a new field or source, until a model that knows it
 _TRIAL_RECORDS = 700  # of the sample, whose candidates are scored for experience
 _TRIAL_VALUES = 20_000  # of those records together
@@ -63,8 +62,7 @@ class Trial(NamedTuple):
 
 def _spellings(stock: Stock, latest: Ints, settings: Settings) -> tuple[Ints, Placeholders]:
     """The synonyms and placeholders. From records of all ages, as one source may have ended before another began."""
-    spread = (np.arange(_SYNONYM_SAMPLE) * _GOLDEN_RATIO % 1 * stock.state.next_record).astype(np.int64)
-    records = stock.read(np.union1d(spread, latest[-2 * _SETTLING :]))
+    records = stock.read(np.union1d(stock.spread(_SYNONYM_SAMPLE), latest[-2 * _SETTLING :]))
     sample = tidy(normalise(records.bodies), stock.rules.uncompared)
     pinned = {*settings.field_kind, *settings.field_measure, *settings.field_weight}
     return find_synonyms(sample, stock.names, pinned), find_placeholders(sample, records.entities)

@@ -3,10 +3,12 @@
 import numpy as np
 
 from matcher.compiled import Flags, Floats, Ints, inner, integer, kernel, table_size
-from matcher.model import DECIMALS, Evidence, Scored
+from matcher.model import DECIMALS, Account, Evidence, FieldAccount, Scored
 from matcher.positional import Marks, compare_values, new_marks
 from matcher.ragged import Ragged, same_values
 from matcher.text import Text, hash_chars, normalise, value_span
+from matcher.tidy import NO_PLACEHOLDERS
+from matcher.tracing import match_values
 
 # The positional algorithm takes quadratic time. In a field with more characters than this, words must be equal.
 LONG_FIELD = 2_000
@@ -14,9 +16,11 @@ _PRECISION = 10.0**DECIMALS
 
 
 class PaperScorer:
+    scale, placeholders = "score", NO_PLACEHOLDERS
+
     def __init__(self, weights: Floats, skipped: Flags, word_threshold: float, floor: float) -> None:
         """`weights` and `skipped` are indexed by field number. Pairs below the `floor` score 0."""
-        self._weights, self._skipped = weights, skipped
+        self._weights, self._skipped, self.synonyms = weights, skipped, np.arange(len(weights))
         self._word_threshold, self._floor = float(word_threshold), float(floor)
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
@@ -30,6 +34,21 @@ class PaperScorer:
             return Evidence(own_starts, fields[rows], similarities[rows], similarities[rows] * weights[rows])
 
         return Scored(scores, explain)
+
+    def account(self, bodies: Ragged) -> Account:
+        pair, text = (np.array([0]), np.array([1])), normalise(bodies).without(self._skipped)
+        _, (_, count), fields, similarities, weights = _compare(text, *pair, self._weights, self._word_threshold, 0.0)
+        values: list[dict[int, list[str]]] = [{}, {}]
+        for at, (field, value) in enumerate(zip(text.value_fields.tolist(), text.strings(), strict=True)):
+            values[int(at >= text.record_starts[1])].setdefault(field, []).append(value)
+        accounts = {}
+        for field, similarity, weight in zip(fields[:count].tolist(), similarities, weights, strict=False):
+            left, right = values[0][field], values[1][field]
+            long = max(len("".join(side).replace(" ", "")) for side in (left, right)) > LONG_FIELD
+            words = [] if long else match_values(left, right, self._word_threshold)
+            accounts[field] = FieldAccount(float(similarity), float(similarity * weight), words)
+        below_floor = sum(account.contribution for account in accounts.values()) and not self.compare(bodies, *pair)[0]
+        return Account(accounts, {}, "hopeless" if below_floor else None)
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:
         return scores

@@ -54,6 +54,7 @@ def _timings(folder: Path, size: int, seed: int, url: str, brokers: str) -> Iter
 
     yield run("CSV", table, people)
     yield run("events written", table, people, "--events", folder / "events.jsonl", "--emit-new")
+    yield run("report", table, people, "--report", folder / "report.html")
     yield run("JSON Lines", lines(records), people)
     yield run("non-Latin", lines(map(_in_cyrillic, records)), people)
     yield run("100 sparse fields", lines(map(_sparse, records, people)), people)
@@ -67,6 +68,10 @@ def _timings(folder: Path, size: int, seed: int, url: str, brokers: str) -> Iter
     yield run("on Redis", lines(records), people, *store)
     yield run("updates", lines(record | {"city": rng.choice(records)["city"]} for record in records), people, *store)
     yield command("export", "export", *store, "--clusters", clusters)
+    yield command("search", "search", orjson.dumps(records[0]).decode(), *store)
+    yield command("explain", "explain", 0, 1, *store)
+    yield command("profile", "profile", *store)
+    yield command("measures", "measures", *store, "--only", "last_name")
     yield command("rescore", "rescore", *store)
     yield command("deletes", "run", lines([{"_deleted": True}] * size), *store)
     yield command("feed", "feed", table, "--brokers", brokers)
