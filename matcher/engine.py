@@ -39,7 +39,7 @@ _NO_ROWS = slice(0, 0)
 
 # Freeing one large block makes glibc keep smaller ones from then on. Otherwise it hands each step's arrays back to the
 # system, and faulting them in again takes a sixth of the time.
-np.empty(31 << 20, np.uint8)
+np.empty(16 << 20, np.uint8)
 
 T = TypeVar("T")
 
@@ -93,6 +93,7 @@ class Engine:
         while start < len(batch) or model_due:
             work, result = self._commit(next_work, finish)
             start, model_due = work.rows.stop, self._arrivals_left(work.changes.state) <= 0
+            del work  # or its arrays would be held through the next step
             yield result
 
     def rescore(self, finish: Finish[T]) -> T:

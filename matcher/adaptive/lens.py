@@ -14,6 +14,7 @@ from matcher.adaptive.sieve import UNSEEN, levels_of, new_mesh
 from matcher.adaptive.terms import terms_of
 from matcher.bodies import names_used, renamed
 from matcher.compiled import Floats, Ints
+from matcher.cores import in_parts
 from matcher.kinds import KINDS, NAME_KINDS, hinted_kind
 from matcher.lexicon import lexicon
 from matcher.measures import MEASURES
@@ -121,6 +122,11 @@ class View:
         pages = (sizes[self.left] + sizes[self.right]).cumsum() // (2 * _VALUES_AT_ONCE)
         bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(pages)]
         return (slice(*span) for span in pairwise(bounds))
+
+
+def features_of(lens: Lens, bodies: Ragged, left: Ints, right: Ints) -> Features:
+    parts = in_parts(len(left), lambda first, end: View(lens, bodies, left[first:end], right[first:end]).features())
+    return Features.stacked(parts) if len(parts) > 1 else parts[0]
 
 
 def column_of(text: Text, field: int) -> NDArray[np.object_]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from matcher.adaptive.experience import Experience, with_lessons
 from matcher.adaptive.features import ONE_SIDED, SIMILARITY, Features
-from matcher.adaptive.lens import Lens, View
+from matcher.adaptive.lens import Lens, View, features_of
 from matcher.adaptive.network import Fitted, Prior, pool, probability
 from matcher.adaptive.rivals import rival_figures
 from matcher.adaptive.sieve import passes
@@ -44,7 +44,7 @@ class AdaptiveScorer:
             return scores
 
         def explain(pairs: Ints) -> Evidence:
-            why = self._explain(View(self.lens, bodies, left[pairs], right[pairs]).features())
+            why = self._explain(features_of(self.lens, bodies, left[pairs], right[pairs]))
             records = left[pairs][Ragged(why.fields, why.starts).owners]
             return why._replace(fields=self.lens.own_fields(stored, records, why.fields))
 

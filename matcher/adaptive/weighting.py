@@ -11,7 +11,7 @@ import numpy as np
 from matcher.adaptive.census import Census, take_census
 from matcher.adaptive.experience import Experience, learn, worth
 from matcher.adaptive.features import Features
-from matcher.adaptive.lens import Lens, View
+from matcher.adaptive.lens import Lens, features_of
 from matcher.adaptive.network import Fitted, Network, Prior, pool, probability, shipped_prior
 from matcher.adaptive.placeholders import Placeholders, find_placeholders
 from matcher.adaptive.scorer import AdaptiveScorer
@@ -19,7 +19,6 @@ from matcher.adaptive.sieve import fit_sieve
 from matcher.adaptive.synonyms import find_synonyms
 from matcher.bodies import renamed
 from matcher.compiled import Ints
-from matcher.cores import in_parts
 from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Model
 from matcher.ragged import Ragged, distinct
@@ -79,8 +78,7 @@ def hold_trial(stock: Stock, settings: Settings) -> Trial:
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
     bodies, (left, right) = lens.aligned(stock.read(compared).bodies), places.reshape(2, -1)
-    parts = in_parts(len(left), lambda first, end: View(lens, bodies, left[first:end], right[first:end]).features())
-    return Trial(lens, numbers, candidates, Features.stacked(parts), lens.levels(bodies, left, right))
+    return Trial(lens, numbers, candidates, features_of(lens, bodies, left, right), lens.levels(bodies, left, right))
 
 
 def experience_of(trial: Trial, novice: Network) -> Experience:

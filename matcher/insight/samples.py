@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from matcher.adaptive.features import ONE_SIDED, SIMILARITY
-from matcher.adaptive.lens import View, column_of
+from matcher.adaptive.lens import column_of, features_of
 from matcher.adaptive.scorer import AdaptiveScorer
 from matcher.compiled import Flags, Ints
 from matcher.desk import Desk
@@ -91,7 +91,7 @@ def _true_pairs(labels: Ints) -> Ints:
 def _by_field(stock: Stock, scorer: AdaptiveScorer, pairs: Ints, true: Flags, most: int) -> dict[str, Sample]:
     used, places = distinct(pairs.ravel())
     bodies, (left, right) = scorer.lens.aligned(stock.read(used).bodies), places.reshape(2, -1)
-    features, text = View(scorer.lens, bodies, left, right).features(), normalise(bodies)
+    features, text = features_of(scorer.lens, bodies, left, right), normalise(bodies)
     owners, in_both = Ragged(features.fields, features.starts).owners, features.rows[:, ONE_SIDED] == 0
     found = {}
     for field in np.unique(features.fields[in_both]).tolist():
