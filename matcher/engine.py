@@ -39,7 +39,7 @@ _NO_ROWS = slice(0, 0)
 
 # Freeing one large block makes glibc keep smaller ones from then on. Otherwise it hands each step's arrays back to the
 # system, and faulting them in again takes a sixth of the time.
-np.empty(16 << 20, np.uint8)
+np.empty(12 << 20, np.uint8)
 
 T = TypeVar("T")
 
