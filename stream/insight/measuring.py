@@ -58,6 +58,8 @@ def _sides(file: InputFile) -> list[dict[str, int]]:
         if found := _SIDES.fullmatch(name):
             columns.setdefault(found[1] or found[3] or "value", {})[(found[2] or found[4]).lower()] = at
     paired = {field: [sides[side] for side in sorted(sides)] for field, sides in columns.items() if len(sides) == 2}
+    if list(map(str.lower, paired)) == ["id"]:
+        raise DupstreamError(f"{file.label} holds pairs of ids, not of values: give the records, and --truth")
     if not paired and len(file.names) != 2:
         raise DupstreamError(f"{file.label} must be a table of two columns, or with pairs such as name_1 and name_2")
     return [{field: both[side] for field, both in (paired or {file.names[0]: [0, 1]}).items()} for side in (0, 1)]

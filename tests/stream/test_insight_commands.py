@@ -67,12 +67,14 @@ def test_an_explanation_shows_gaps_and_disorder(dupstream):
         (["measures", "people.csv", "--weighting", "paper"], 1, "needs the adaptive weighting"),
         (["measures", "people.csv", "--charts", "people.csv"], 1, "an output cannot be an input"),
         (["measures", "--pairs", "people.csv"], 1, "pairs such as name_1 and name_2"),
+        (["measures", "--pairs", "ids.csv"], 1, "pairs of ids, not of values"),
         (["measures", ROOT / "examples" / "customers.csv"], 1, "no field has 10 true pairs"),
         (["run", "people.csv", "--report", "people.csv"], 1, "an output cannot be an input"),
     ],
 )
 def test_mistakes_get_a_clear_message(dupstream, arguments, status, message):
     dupstream.write_csv("people.csv", RECORDS)
+    dupstream.write_csv("ids.csv", [{"id1": 1, "id2": 2}])
     assert message in dupstream(*arguments, status=status).stderr
 
 
