@@ -27,8 +27,10 @@ from matcher.kinds import KINDS
 _GIVEN, _FAMILY, _PERSON, _NAME, _BIRTH, _IDENTIFIER, _EMAIL = map(
     KINDS.index, ("given_name", "family_name", "person_name", "name", "birth_date", "identifier", "email")
 )
-VETOES = None, "given_names_differ", "born_far_apart", "generations_differ", "model_numbers_differ"
-_OTHER_NAME, _OTHER_BIRTH, _OTHER_GENERATION, _OTHER_MODEL = range(1, len(VETOES))
+VETOES = None, "given_names_differ", "born_far_apart", "generations_differ", "model_numbers_differ", "only_a_date"
+_OTHER_NAME, _OTHER_BIRTH, _OTHER_GENERATION, _OTHER_MODEL, _ONLY_A_DATE = range(1, len(VETOES))
+_DATE = KINDS.index("date")
+_AGREEING = 0.5
 _GENERATION = 0.7  # 14 years, as YEARS_APART counts them
 
 
@@ -39,8 +41,12 @@ def vetoes(features: Features, kinds: Ints) -> Ints:
     for pair in range(len(found)):
         other_name = other_birth = other_generation = marked = other_model = False
         same_identifier = same_email = same_code = False
+        agreeing = agreeing_dates = 0
         for at in range(features.starts[pair], features.starts[pair + 1]):
             row, kind = features.rows[at], kinds[features.fields[at]]
+            if max(row[SIMILARITY], row[FAR_HIGH]) >= _AGREEING:
+                agreeing += 1
+                agreeing_dates += kind in (_BIRTH, _DATE)
             if row[ONE_SIDED]:
                 continue
             slip = row[ONE_EDIT] > 0 or row[TWO_EDITS] > 0
@@ -67,4 +73,6 @@ def vetoes(features: Features, kinds: Ints) -> Ints:
             found[pair] = _OTHER_GENERATION
         elif other_model and not same_code:
             found[pair] = _OTHER_MODEL
+        elif agreeing == agreeing_dates == 1 < features.starts[pair + 1] - features.starts[pair]:
+            found[pair] = _ONLY_A_DATE  # it looks rare in the profile's sample, but a large store has each date often
     return found

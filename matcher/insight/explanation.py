@@ -41,6 +41,7 @@ REASONS = {
     "born_far_apart": "Their birth dates are a generation apart.",
     "generations_differ": "Their generations differ, as Jr and Sr do.",
     "model_numbers_differ": "Their model numbers differ.",
+    "only_a_date": "They agree in nothing but a date.",
     "hopeless": "They differ too much to be scored in full.",
     "below_threshold": "Their score is below the threshold.",
     "not_joined": "They score enough now, but not with the entity as a whole, or not under the model that decided.",

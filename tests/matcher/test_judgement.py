@@ -269,3 +269,17 @@ def test_one_person_s_many_records_do_not_make_a_placeholder():
     deduplicator, (_, (ann,)) = Deduplicator(), rows(person, ANN)
     deduplicator.add(ann | {"id": row} if row % 20 == 0 else record for row, record in enumerate(crowd(person, 1_000)))
     assert deduplicator.add([ann | {"id": "last", "street": "2 Elm Road"}])[-1]["fields"].keys() == ann.keys()
+
+
+def test_strangers_who_share_only_a_birth_date_do_not_match():
+    rng = random.Random(1)
+    records = [
+        {"id": row, "birth_date": f"{1960 + day // 336}-{day // 28 % 12 + 1:02}-{day % 28 + 1:02}"}
+        | {"city": f"town{town}", "zip": f"{7919 * town % 90_000 + 10_000}"}
+        for row, (day, town) in enumerate((rng.randrange(15_000), rng.randrange(400)) for _ in range(5_000))
+    ]
+    deduplicator = Deduplicator()
+    deduplicator.add(records)
+    twin = records[0] | {"id": "twin", "city": "Ely", "zip": "77"}
+    assert [event["type"] for event in deduplicator.add([twin])] == ["new"]
+    assert deduplicator.explain(0, "twin")["overruled"] == "only_a_date"
