@@ -15,6 +15,7 @@ from matcher.ragged import Ragged
 _EQUAL, _CLOSE, _PARTLY, _DIFFERENT, _ABSENT = range(5)
 _LEVELS = 5
 ROW_LESSONS, FIELD_LESSONS, STREAM_LESSONS = 5, 8, 9
+IMPLIED = FIELD_FIGURES + 2  # the lesson that says how much of a row's agreement follows from the other rows'
 # What is assumed of a field until pairs say otherwise, in pairs' worth.
 _USUAL_FOR_DUPLICATES = np.array([2.4, 0.7, 0.4, 0.5, 1.0])
 _USUAL_FOR_OTHERS = np.array([0.6, 0.2, 0.7, 2.5, 1.0])
@@ -143,6 +144,6 @@ def _add_lessons(features: Features, slots: Ints, experience: Experience, rows: 
                 other = slots[found[j]]
                 forth, back = experience.dependence[slot, other], experience.dependence[other, slot]
                 expected = max(expected, forth * (1 - back / 2))  # two fields that imply each other count half each
-            rows[found[i], FIELD_FIGURES + 2] = expected
+            rows[found[i], IMPLIED] = expected
             rows[found[i], FIELD_FIGURES + 3] = (1 - expected) * rows[found[i], SHARED]
             rows[found[i], FIELD_FIGURES + 4] = (1 - expected) * rows[found[i], BITS]

@@ -1,7 +1,11 @@
 """The chance that two records are of one entity."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from matcher.adaptive.ceiling import most_log_odds, rare_value_bits
+from matcher.adaptive.census import RARE
 from matcher.adaptive.experience import Experience, with_lessons
 from matcher.adaptive.features import ONE_SIDED, SIMILARITY, Features
 from matcher.adaptive.lens import Lens, View, features_of
@@ -13,6 +17,7 @@ from matcher.adaptive.warrants import least_log_odds
 from matcher.adaptive.words import word_matches
 from matcher.compiled import Flags, Floats, Ints, Singles
 from matcher.cores import in_parts
+from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Account, Evidence, FieldAccount, Scored
 from matcher.ragged import Ragged
 
@@ -24,6 +29,12 @@ def facts(lens: Lens, experience: Experience) -> tuple[Singles, Singles]:
     return np.concatenate([lens.stream_facts, experience.stream]), np.hstack([lens.field_facts, experience.fields])
 
 
+class _Layers(NamedTuple):
+    rows: Singles  # with their lessons
+    hidden: Singles
+    pooled: Singles
+
+
 class AdaptiveScorer:
     scale = "log_odds"
 
@@ -32,6 +43,9 @@ class AdaptiveScorer:
         self.synonyms, self.placeholders = lens.synonyms, lens.placeholders.table
         stream, fields = facts(lens, experience)
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
+        self._word_bits = float(np.log2(lens.census.sizes[1] / RARE + 2))
+        slot_bits = np.append(lens.census.bits, [np.inf] * len(KINDS))
+        self._rare_bits = rare_value_bits(slot_bits, self._word_bits)[lens.slots]
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
         stored, bodies = bodies, self.lens.aligned(bodies)
@@ -78,29 +92,38 @@ class AdaptiveScorer:
         final[doubtful] = np.minimum(probability(self._referee.log_odds(figures)), _SUREST)
         return final
 
-    def _hidden(self, features: Features) -> tuple[Singles, Singles]:
+    def _layers(self, features: Features) -> _Layers:
         slots = self.lens.slots[features.fields]
-        hidden = self._expert.hidden(with_lessons(features, slots, self._experience), slots)
-        return hidden, pool(hidden, features.starts, features.pairs)
+        rows = with_lessons(features, slots, self._experience)
+        hidden = self._expert.hidden(rows, slots)
+        return _Layers(rows, hidden, pool(hidden, features.starts, features.pairs))
 
-    def _weighed(self, features: Features, hidden: Singles, pooled: Singles) -> tuple[Ints, Floats, Floats]:
+    def _weighed(self, features: Features, layers: _Layers) -> tuple[Ints, Floats, Floats]:
         """Each row's pair, its contribution, and the user's factor on that."""
         owners = Ragged(features.fields, features.starts).owners
         factors = np.where(features.rows[:, ONE_SIDED], 1, self.lens.factors[features.fields])
-        return owners, self._expert.contributions(pooled, hidden, owners), factors
+        return owners, self._expert.contributions(layers.pooled, layers.hidden, owners), factors
+
+    def _bounded(self, features: Features, layers: _Layers) -> Floats:
+        """The network's log-odds, within what the store's size allows and what a rare name and birth demand."""
+        sampled, _, stored = self.lens.census.sizes.tolist()
+        log_odds = self._expert.log_odds(layers.pooled)
+        if stored > sampled:
+            most = most_log_odds(features, layers.rows, self._rare_bits, self._word_bits, stored)
+            log_odds = np.minimum(log_odds, most)
+        return np.maximum(log_odds, least_log_odds(features, self.lens.kinds, stored))
 
     def _log_odds(self, features: Features) -> Floats:
-        hidden, pooled = self._hidden(features)
-        least = least_log_odds(features, self.lens.kinds, float(self.lens.census.sizes[2]))
-        log_odds = np.maximum(self._expert.log_odds(pooled), least)
+        layers = self._layers(features)
+        log_odds = self._bounded(features, layers)
         if (self.lens.factors[features.fields] != 1).any():
-            owners, contributions, factors = self._weighed(features, hidden, pooled)
+            owners, contributions, factors = self._weighed(features, layers)
             np.add.at(log_odds, owners, (factors - 1) * contributions)
         return log_odds
 
     def _explain(self, features: Features) -> Evidence:
         shown = features.rows[:, ONE_SIDED] == 0
-        _, contributions, factors = self._weighed(features, *self._hidden(features))
+        _, contributions, factors = self._weighed(features, self._layers(features))
         fields, starts = features.fields[shown], np.append(0, shown.cumsum())[features.starts]
         similarities = features.rows[shown, SIMILARITY].astype(np.float64)
         return Evidence(starts, fields, similarities, (contributions * factors)[shown])
@@ -109,8 +132,8 @@ class AdaptiveScorer:
         bodies, left, right = self.lens.aligned(bodies), np.array([0]), np.array([1])
         view = View(self.lens, bodies, left, right)
         features = view.features()
-        hidden, pooled = self._hidden(features)
-        _, contributions, factors = self._weighed(features, hidden, pooled)
+        layers = self._layers(features)
+        _, contributions, factors = self._weighed(features, layers)
         words = word_matches(view, self.lens.measures)
         fields = {
             field: FieldAccount(None if row[ONE_SIDED] else float(row[SIMILARITY]), contribution, words.get(field, []))
@@ -118,10 +141,9 @@ class AdaptiveScorer:
                 features.fields.tolist(), features.rows, (contributions * factors).tolist(), strict=True
             )
         }
-        others = dict(zip(("prior", "whole_record"), self._expert.other_parts(pooled), strict=True))
-        least = least_log_odds(features, self.lens.kinds, float(self.lens.census.sizes[2]))
-        if (lift := (least - self._expert.log_odds(pooled)).item()) > 0:
-            others["rare_name_and_birth"] = lift
+        others = dict(zip(("prior", "whole_record"), self._expert.other_parts(layers.pooled), strict=True))
+        if shift := (self._bounded(features, layers) - self._expert.log_odds(layers.pooled)).item():
+            others["rare_name_and_birth" if shift > 0 else "store_size"] = shift
         a, b = view.fingerprints
         overruled = "blank" if not (a and b) else "copy" if a == b else VETOES[vetoes(features, self.lens.kinds)[0]]
         return Account(fields, others, overruled or (None if self._sift(bodies, left, right) else "hopeless"))

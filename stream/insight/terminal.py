@@ -16,6 +16,7 @@ PARTS = {
     "prior": "before any field is read",
     "whole_record": "the records as a whole",
     "rare_name_and_birth": "a rare name and birth date",
+    "store_size": "chance, in a store of this size",
     "rivals": "other candidates, and calibration",
 }
 _MODELS_SHOWN, _MEASURES_SHOWN, _WORDS_SHOWN = 8, 6, 12

@@ -283,3 +283,23 @@ def test_strangers_who_share_only_a_birth_date_do_not_match():
     twin = records[0] | {"id": "twin", "city": "Ely", "zip": "77"}
     assert [event["type"] for event in deduplicator.add([twin])] == ["new"]
     assert deduplicator.explain(0, "twin")["overruled"] == "only_a_date"
+
+
+def test_coincidences_of_weak_fields_do_not_merge_a_store_that_outgrows_its_sample():
+    """The networks alone make fewer than 20,000 entities of these 30,000 people."""
+    rng = random.Random(2)
+    people = [
+        {"birth_date": f"{rng.randint(1940, 1999)}-{rng.randint(1, 12):02}-{rng.randint(1, 28):02}"}
+        | {"city": f"town{(town := rng.randrange(40))}", "zip": str(41_000 + 700 * town + rng.randrange(5))}
+        for _ in range(30_000)
+    ]
+    records = people + people[::5]
+    rng.shuffle(records)
+    deduplicator = Deduplicator(reweight_every=2_000)
+    deduplicator.add(record | {"id": row} for row, record in enumerate(records))
+    assert len(deduplicator.groups()) > 26_000
+    deduplicator.add([records[0] | {"id": "near", "zip": "41999"}])
+    why = deduplicator.explain(0, "near")
+    parts = [*why["other_contributions"].values(), *(field["contribution"] for field in why["fields"].values())]
+    assert why["other_contributions"]["store_size"] < 0
+    assert sum(parts) == pytest.approx(why["total"], abs=0.01)
