@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from matcher.errors import InvalidDecision, InvalidRecord, InvalidSetting, StoreError
+from matcher.errors import InvalidDecision, InvalidRecord, InvalidSetting, NotStored, StoreError
 from matcher.settings import Settings
 
 if TYPE_CHECKING:
     from matcher.deduplicator import Deduplicator
 
-__all__ = ["Deduplicator", "InvalidDecision", "InvalidRecord", "InvalidSetting", "Settings", "StoreError"]
+__all__ = ["Deduplicator", "InvalidDecision", "InvalidRecord", "InvalidSetting", "NotStored", "Settings", "StoreError"]
 
 
 def __getattr__(name: str) -> object:

@@ -15,6 +15,8 @@ class Arrivals(NamedTuple):
     """The rows that change something, in order. Replays, and deletions of unknown ids, are left out."""
 
     rows_used: int  # of the batch, those left out included
+    offered: Ragged  # the bodies of those rows, and maybe of later ones
+    rows: Ints  # each arrival's place among them
     numbers: Ints  # a record keeps its number when it is replaced
     deleted: Flags
     records: Records  # as they came; their entities are not known yet
@@ -47,6 +49,8 @@ def identify(
     changed, _ = distinct(blocks[taken[deleted | ~known]])
     return Arrivals(
         rows_used,
+        bodies,
+        rows,
         numbers[taken],
         deleted,
         versions.take(taken),

@@ -73,6 +73,11 @@ def find_again(store: Store, keys: FirstKeys, number: int, arrival: int) -> tupl
     return _best(hits, postings.numbers).values, np.concatenate([level.values for level in hits]) >> EVIDENCE_BITS
 
 
+def count_filled(blocks: Ragged, arrivals: int) -> int:
+    """How many of these blocks filled after so many arrivals."""
+    return int(np.count_nonzero(blocks.values > _FILLED | arrivals))
+
+
 def _walk(
     read_blocks: Callable[[Ints], Ragged], keys: Keys, wholes: Ints, postings: Postings
 ) -> tuple[list[Ragged], list[tuple[Ints, Ragged]]]:

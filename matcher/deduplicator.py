@@ -8,6 +8,7 @@ from matcher.decisions import APART, TOGETHER
 from matcher.engine import Engine
 from matcher.errors import InvalidRecord
 from matcher.events import Event, Outcome, events_of
+from matcher.insight import stored
 from matcher.insight.explanation import explain
 from matcher.insight.profile import profile
 from matcher.insight.search import search
@@ -66,6 +67,14 @@ class Deduplicator:
     def rescore(self) -> list[Event]:
         """Make a new model, decide every stored record again with it, and return the `moved` events."""
         return self._engine.rescore(self._events)
+
+    def record(self, record: Reference) -> dict[str, Any]:
+        """A stored record's values and its entity. Raises NotStored if there is none."""
+        return stored.record(self._engine, _name(record))
+
+    def entity(self, entity_id: str) -> dict[str, Any]:
+        """An entity's records, oldest first, and its golden record. Raises NotStored if there is none."""
+        return stored.entity(self._engine, entity_id)
 
     def search(self, record: Mapping[str, Any]) -> list[dict[str, Any]]:
         """The stored records that match this one best, best first. It is not stored."""

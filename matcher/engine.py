@@ -22,7 +22,8 @@ from matcher.errors import Conflict, InvalidDecision, InvalidSetting
 from matcher.events import Outcome, entity_id
 from matcher.graph import NO_ENTITY
 from matcher.judge import Judge
-from matcher.lookup import Identity, Name, look_up, numbers_of
+from matcher.lookup import Identity, Name, look_up, numbers_of, stored_numbers
+from matcher.membership import note_lone_records
 from matcher.model import Weighting
 from matcher.outbox import lines_for
 from matcher.paper.weighting import PaperWeighting
@@ -130,13 +131,10 @@ class Engine:
 
         def work(state: State) -> _Work:
             stock = self._desk.stock()
-            numbers = numbers_of(stock, [a, b])
-            if missing := [name[1] for name in (a, b) if name not in numbers]:
-                raise InvalidDecision(f"there is no record {missing[0]!r}")
-            if numbers[a] == numbers[b]:
+            first, second = pair = stored_numbers(stock, [a, b])
+            if first == second:
                 raise InvalidDecision("a decision is about two different records")
-            decisions = self._desk.decisions.with_ruling(numbers[a], numbers[b], ruling)
-            pair = np.array([numbers[a], numbers[b]])
+            decisions = self._desk.decisions.with_ruling(first, second, ruling)
             shifts, changes = regrouping.decide(stock, self._desk.judge(), decisions, pair, ruling)
             changes.notes[NOTE] = decisions.to_bytes()
             changes.state = replace(changes.state, decisions_digest=digest(changes.notes[NOTE]))
@@ -192,6 +190,7 @@ class Engine:
                     changes.state = replace(changes.state, settings=self.settings.shared)
                 if isinstance(outcome, Step) and (state.dated or self.settings.retention):
                     retention.date(outcome, changes, time.time())
+                note_lone_records(self.store, state, changes)
                 for name, destination in {each.name: each for each in state.destinations.values()}.items():
                     if lines := lines_for(outcome, destination):
                         changes.outbox[name] = lines

@@ -11,7 +11,11 @@ class InvalidRecord(DupstreamError, ValueError):
 
 
 class InvalidDecision(DupstreamError, ValueError):
-    """A link or an unlink names a record that is not there, or contradicts earlier decisions."""
+    """A link or an unlink cannot hold."""
+
+
+class NotStored(InvalidRecord, InvalidDecision):
+    """An id names no stored record or entity."""
 
 
 class StoreError(DupstreamError):

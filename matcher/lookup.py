@@ -7,7 +7,8 @@ import numpy as np
 
 from matcher.arrivals import identify
 from matcher.bodies import identities, pack
-from matcher.errors import InvalidRecord
+from matcher.compiled import Ints
+from matcher.errors import InvalidRecord, NotStored
 from matcher.ragged import Ragged
 from matcher.stock import Stock
 
@@ -47,3 +48,11 @@ def numbers_of(stock: Stock, names: Sequence[Name]) -> dict[Name, int]:
         if stored:
             numbers[name] = found[stored[0]][0]
     return numbers
+
+
+def stored_numbers(stock: Stock, names: Sequence[Name]) -> Ints:
+    """Raises NotStored unless all are there."""
+    numbers = numbers_of(stock, names)
+    if missing := [name[1] for name in names if name not in numbers]:
+        raise NotStored(f"there is no record {missing[0]!r}")
+    return np.array([numbers[name] for name in names])

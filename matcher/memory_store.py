@@ -88,6 +88,9 @@ class MemoryStore(Store):
         with self._lock:
             return dict(itertools.islice(self._outbox[destination].items(), OUTBOX_PAGE))
 
+    def outbox_depth(self, destination: str) -> int:
+        return len(self._outbox[destination])
+
     def acknowledge(self, destination: str, receipts: Sequence[bytes]) -> None:
         with self._lock:
             for receipt in receipts:

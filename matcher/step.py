@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from matcher.arrivals import Arrivals, Versions
-from matcher.blocking import ENTERING, LEAVING, Postings, find_and_post
+from matcher.blocking import ENTERING, LEAVING, Postings, count_filled, find_and_post
 from matcher.compiled import Flags, Floats, Ints
 from matcher.decisions import APART, Decisions
 from matcher.entities import Election, resolve
@@ -138,7 +138,8 @@ class Step:
         additions = count - _count(arrivals.known)
         latest, places = self.versions.before(resolution.numbers, np.full(len(resolution.numbers), count))
         alive = resolution.entities != NO_ENTITY
-        keys, blocks = zip(arrivals.identity_blocks, *self._block_writes, strict=True)
+        keys, levels = zip(arrivals.identity_blocks, *self._block_writes, strict=True)
+        blocks = Ragged.stacked(levels)
         return Changes(
             state=replace(
                 state,
@@ -148,13 +149,14 @@ class Step:
                 next_entity=resolution.next_entity,
                 records=state.records + additions - deletions,
                 entities=resolution.entity_count,
+                full_blocks=state.full_blocks + count_filled(blocks, state.arrivals),
                 names=len(self.judge.names),
             ),
             names=self.judge.names[state.names :],
             record_numbers=resolution.numbers,
             records=Records(resolution.entities, latest.arrivals[places] * alive, latest.bodies.take(places, alive)),
             block_keys=np.concatenate(keys),
-            blocks=Ragged.stacked(blocks),
+            blocks=blocks,
             cleared_entities=resolution.cleared_entities,
             linked_entities=resolution.linked_entities,
             links=resolution.links,

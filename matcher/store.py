@@ -1,5 +1,6 @@
 """The store contract. Stores are dumb: bulk reads and one atomic commit, with no matching logic."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -10,11 +11,18 @@ import numpy as np
 import orjson
 
 from matcher.compiled import Ints
+from matcher.errors import InvalidSetting
 from matcher.model import Model
 from matcher.ragged import Ragged
 
+FORMAT = 1  # of all that a store holds
 KEY_BITS = 40  # block keys, and the entries of blocks, are below 2**KEY_BITS
 OUTBOX_PAGE = 16  # messages
+
+
+def check_namespace(namespace: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", namespace):
+        raise InvalidSetting(f"a namespace holds letters, digits, '_', '.' and '-' only, not {namespace!r}")
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class State:
     next_entity: int = 1
     records: int = 0
     entities: int = 0
+    full_blocks: int = 0  # of the index
     names: int = 0
     names_met: int = 0  # one more than the highest name number that a row has used
     widened_at: int = 0  # arrivals when that last rose
@@ -157,6 +166,10 @@ class Store(ABC):
     @abstractmethod
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:
         """The oldest messages that are not yet acknowledged, by receipt, in order. Empty only if there are none."""
+
+    @abstractmethod
+    def outbox_depth(self, destination: str) -> int:
+        """How many messages are not yet acknowledged."""
 
     @abstractmethod
     def acknowledge(self, destination: str, receipts: Sequence[bytes]) -> None:

@@ -1,9 +1,12 @@
 """From a command's options to its settings and its store."""
 
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from matcher.errors import StoreError
 from matcher.settings import Settings
 from stream.options import ENGINE
 
@@ -24,18 +27,35 @@ def take_settings(given: dict[str, Any]) -> Settings:
 
 def open_stored(given: dict[str, Any]) -> tuple["Store", Settings]:
     """A setting that all writers share is the store's, unless it is given."""
-    store, source_of = open_redis(given["store"], given["namespace"]), click.get_current_context().get_parameter_source
+    store = open_existing(given["store"], given["namespace"])
+    source_of = click.get_current_context().get_parameter_source
     for name, stored in store.read_state().settings.items():
         given[name] = stored if source_of(name) is click.core.ParameterSource.DEFAULT else given[name] or None
     return store, take_settings(given)
 
 
-def open_store(url: str | None, namespace: str) -> "Store":
-    if url in (None, "memory"):
+def store_file(place: str | None) -> str | None:
+    """The path that a --store names, unless it is memory or a server."""
+    is_server = place and re.fullmatch(r"\w+://.*|([^/]*@)?[\w.-]+:\d+|localhost|(redis|unix)s?:.*", place, re.DOTALL)
+    return None if is_server or place == "memory" else place or None
+
+
+def open_store(place: str | None, namespace: str) -> "Store":
+    if place in (None, "", "memory"):
         from matcher.memory_store import MemoryStore
 
         return MemoryStore()
-    return open_redis(str(url), namespace)
+    if path := store_file(place):
+        from stream.file_store import FileStore
+
+        return FileStore(path, namespace)
+    return open_redis(str(place), namespace)
+
+
+def open_existing(place: str, namespace: str) -> "Store":
+    if (path := store_file(place)) and not Path(path).exists():
+        raise StoreError(f"there is no store at {path}")
+    return open_store(place, namespace)
 
 
 def open_redis(url: str, namespace: str) -> "Store":

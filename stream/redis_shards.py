@@ -10,10 +10,10 @@ import hiredis
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from matcher.errors import Conflict, StoreError
+from matcher.store import FORMAT
 from stream.redis_client import RedisClient
 from stream.redis_protocol import Command, packed
 
-FORMAT = 1
 _CLUSTER_SHARDS = 32
 
 

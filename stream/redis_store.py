@@ -1,6 +1,5 @@
 """The store in Redis. docs/storage.md describes its keys."""
 
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +12,10 @@ import numpy as np
 import orjson
 
 from matcher.compiled import Ints
-from matcher.errors import InvalidSetting
 from matcher.ragged import Ragged, gather
-from matcher.store import KEY_BITS, OUTBOX_PAGE, Changes, Records, State, Store
+from matcher.store import KEY_BITS, OUTBOX_PAGE, Changes, Records, State, Store, check_namespace
+from stream.buckets import Index, Shape
 from stream.redis_client import RedisClient
-from stream.redis_index import Index, Shape
 from stream.redis_protocol import Command
 from stream.redis_shards import Head, Shards
 
@@ -36,8 +34,7 @@ class RedisStore(Store):
     """Any number of threads and processes may share a namespace. Nothing in the URL but host and port is shown."""
 
     def __init__(self, url: str, namespace: str = "default") -> None:
-        if not re.fullmatch(r"[A-Za-z0-9_.-]+", namespace):
-            raise InvalidSetting(f"a namespace holds letters, digits, '_', '.' and '-' only, not {namespace!r}")
+        check_namespace(namespace)
         self._client = RedisClient(url)
         self._shards = Shards(self._client, namespace)
         self._home = self._shards.home
@@ -112,6 +109,9 @@ class RedisStore(Store):
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:
         (messages,) = self._client.send(("XRANGE", self._outbox_key(destination), "-", "+", "COUNT", OUTBOX_PAGE))
         return {receipt: fields[b"message"] for receipt, fields in messages}
+
+    def outbox_depth(self, destination: str) -> int:
+        return int(self._client.send(("XLEN", self._outbox_key(destination)))[0])
 
     def acknowledge(self, destination: str, receipts: Sequence[bytes]) -> None:
         if receipts:

@@ -15,6 +15,7 @@ from testcontainers.community.redis import RedisContainer
 
 from matcher.memory_store import MemoryStore
 from scripts import servers
+from stream.file_store import FileStore
 from stream.redis_store import RedisStore
 from tests.people import compile_kernels
 
@@ -77,8 +78,10 @@ def namespace():
 
 
 @pytest.fixture
-def new_store(request):
+def new_store(request, tmp_path):
     def make(kind):
+        if kind == "file":
+            return FileStore(tmp_path / uuid.uuid4().hex)
         return (
             MemoryStore() if kind == "memory" else RedisStore(request.getfixturevalue(f"{kind}_url"), uuid.uuid4().hex)
         )

@@ -17,7 +17,7 @@ from matcher.errors import InvalidRecord
 from matcher.insight.search import described
 from matcher.judge import Judge
 from matcher.keys import first_keys
-from matcher.lookup import Name, numbers_of
+from matcher.lookup import Name, stored_numbers
 from matcher.model import DECIMALS, Account, FieldAccount, WordMatch
 from matcher.positional import word_score
 from matcher.stock import Stock
@@ -54,12 +54,9 @@ def explain(engine: Engine, a: Name, b: Name) -> dict[str, Any]:
 
 def _explain(a: Name, b: Name, desk: Desk) -> dict[str, Any]:
     stock, judge = desk.stock(), desk.judge()
-    found = numbers_of(stock, [a, b])
-    if missing := [name[1] for name in (a, b) if name not in found]:
-        raise InvalidRecord(f"there is no record {missing[0]!r}")
-    if found[a] == found[b]:
+    numbers = stored_numbers(stock, [a, b])
+    if numbers[0] == numbers[1]:
         raise InvalidRecord("an explanation is about two different records")
-    numbers = np.array([found[a], found[b]])
     numbers = numbers[np.argsort(-stock.read(numbers).arrivals)]  # the later one was judged against the earlier
     pair = stock.read(numbers)
 

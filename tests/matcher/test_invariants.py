@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
-from itertools import chain
+from itertools import chain, product
 from typing import get_args, get_type_hints
 
 import jsonschema
@@ -41,8 +41,7 @@ def test_source_values_are_never_changed(store, settings):
     assert event["values"] == event["duplicate_of_values"] == stored
 
 
-@pytest.mark.parametrize("kind", ["memory", "redis"])
-@pytest.mark.parametrize("size", [1, 7, 2000])
+@pytest.mark.parametrize(("kind", "size"), [*product(["memory", "redis"], [1, 7, 2000]), *product(["file"], [7, 2000])])
 def test_batch_size_and_store_do_not_change_events(new_store, kind, size, settings):
     records = changing_people(2200)
     expected = Deduplicator(**settings).add(records)

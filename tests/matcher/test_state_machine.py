@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from matcher import Deduplicator, InvalidDecision
+from matcher import Deduplicator, InvalidDecision, NotStored
 from tests.people import as_sets, folded, person
 
 PEOPLE = [person(random.Random(seed)) for seed in range(3)]
@@ -98,6 +98,17 @@ class Operations(RuleBasedStateMachine):
     def decisions_hold(self):
         entity = {record_id: entity for entity, group in self.whole.groups().items() for _, record_id in group}
         assert {pair: len({entity[each] for each in pair}) == 1 for pair in self.decisions} == self.decisions
+
+    @invariant()
+    def entities_are_found_by_their_ids(self):
+        groups, state = self.whole.groups(), self.whole._engine.store.read_state()
+        for entity in (f"e{number}" for number in range(1, state.next_entity + 1)):
+            if entity in groups:
+                records = self.whole.entity(entity)["records"]
+                assert [(record["source"], record["record_id"]) for record in records] == groups[entity]
+            else:
+                with pytest.raises(NotStored):
+                    self.whole.entity(entity)
 
     @invariant()
     def no_entity_id_comes_back(self):

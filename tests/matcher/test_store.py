@@ -13,7 +13,7 @@ from matcher.store import KEY_BITS, Changes, Destination, Records, State
 TOP = 2**KEY_BITS - 1
 
 
-@pytest.fixture(params=["memory", "redis", "cluster"])
+@pytest.fixture(params=["memory", "file", "redis", "cluster"])
 def store(request, new_store):
     return new_store(request.param)
 
@@ -118,12 +118,14 @@ def test_the_outbox_keeps_messages_in_order_until_acknowledged(store):
     for number in range(40):
         commit(store, outbox={"a": b"%d" % number, "b": b"other"})
     assert store.read_outbox("a") == store.read_outbox("a")
+    assert store.outbox_depth("a") == 40
     delivered = []
     while messages := store.read_outbox("a"):
         delivered += messages.values()
         store.acknowledge("a", list(messages))
         store.acknowledge("a", list(messages))
     assert delivered == [b"%d" % number for number in range(40)]
+    assert store.outbox_depth("a") == 0
     assert set(store.read_outbox("b").values()) == {b"other"}
 
 

@@ -1,6 +1,6 @@
-"""The index's blocks, packed into the buckets of one Redis hash.
+"""The index's blocks, packed into numbered buckets, for the stores that persist.
 
-A Redis key for each block would cost more than its entries. Instead a block's key chooses a bucket by its low bits,
+A stored key for each block would cost more than its entries. Instead a block's key chooses a bucket by its low bits,
 and each entry is 8 bytes: the key's high 24 bits above the 40-bit value. Buckets split one at a time (linear
 hashing), so their size stays level as the data grows and no commit has to rewrite the whole index.
 """
