@@ -15,7 +15,7 @@ class Arrivals(NamedTuple):
     """The rows that change something, in order. Replays, and deletions of unknown ids, are left out."""
 
     rows_used: int  # of the batch, those left out included
-    offered: Ragged  # the bodies of those rows, and maybe of later ones
+    offered: Ragged  # the bodies of those rows
     rows: Ints  # each arrival's place among them
     numbers: Ints  # a record keeps its number when it is replaced
     deleted: Flags
@@ -49,7 +49,7 @@ def identify(
     changed, _ = distinct(blocks[taken[deleted | ~known]])
     return Arrivals(
         rows_used,
-        bodies,
+        bodies.between(0, rows_used),
         rows,
         numbers[taken],
         deleted,

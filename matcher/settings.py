@@ -67,6 +67,12 @@ class Settings:
         return {name: getattr(self, name) for name in SHARED}
 
     @property
+    def field_names(self) -> list[str]:
+        """Of all the fields that a setting is about."""
+        roles = filter(None, (self.id_field, self.version_field, self.scope_field))
+        return list({*roles, *self.ignore_field, *self.field_kind, *self.field_measure, *self.field_weight})
+
+    @property
     def retention_seconds(self) -> float:
         return int(self.retention[:-1]) * _SECONDS[self.retention[-1]] if self.retention else math.inf
 

@@ -1,6 +1,7 @@
 """The `dupstream` command. Each command imports its own machinery, so that `--help` answers at once."""
 
 import gc
+import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +18,10 @@ from stream.opening import (
     open_stored,
     other_source,
     own_source,
+    store_file,
     take_settings,
 )
-from stream.options import ENGINE, KAFKA, options
+from stream.options import ENGINE, KAFKA, READING, options
 
 if TYPE_CHECKING:
     from stream.kafka_client import Kafka
@@ -46,21 +48,31 @@ def cli() -> None:
 
 @cli.command()
 @_files
-@options("clusters", "events", "report", "store", "namespace", "source", "encoding", "emit_new", *ENGINE)
-def run(files: tuple[str, ...], store: str | None, namespace: str, **given: Any) -> None:
-    """Deduplicate CSV, JSON Lines or JSON files.
+@options(
+    *("unique", "rows", "golden", "clusters", "events", "report"),
+    *("store", "namespace", "source", *READING, "emit_new", *ENGINE),
+)
+def run(files: tuple[str, ...], store: str | None, namespace: str, source: str | None, **given: Any) -> None:
+    """Deduplicate CSV, xlsx, JSON Lines, JSON or Parquet files.
 
     FILE may be - for standard input. With no output option, events go to standard output: as tables on a terminal,
-    and as JSON Lines otherwise. State is kept in memory unless --store names a Redis.
+    and as JSON Lines otherwise. An output's name chooses its format. With --store, later runs meet this one's records.
 
     \b
     dupstream run customers.csv
-    dupstream run crm.csv shop.jsonl --clusters entities.csv
+    dupstream run customers.xlsx --unique clean.xlsx
+    dupstream run today.csv --store customers.db --rows labelled.csv
     """
-    from stream.run import run_files
+    from matcher.engine import Engine
+    from stream.inputs.reading import Reading
+    from stream.outputs.files import check_distinct
+    from stream.run import Outputs, run_files
 
-    settings = take_settings(given)
-    run_files(files, open_store(store, namespace), settings, **given)
+    settings, reading = take_settings(given), Reading.from_options(given)
+    outputs = Outputs(**given)
+    check_distinct(files, [*filter(None, [store_file(store)]), *outputs.paths.values()])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as for Ctrl-C, partial outputs are then removed
+    run_files(Engine(open_store(store, namespace), settings), files, reading, source, outputs)
 
 
 @cli.command()
@@ -92,13 +104,14 @@ def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
 
 @cli.command()
 @_files
-@options("topic", "id_field", "encoding", *KAFKA, required=("brokers",))
+@options("topic", "id_field", *READING, *KAFKA, required=("brokers",))
 def feed(files: tuple[str, ...], **given: Any) -> None:
     """Send the records of files to Kafka, one JSON object a message."""
+    from stream.inputs.reading import Reading
     from stream.kafka_tools import feed_files
 
-    kafka = _take_kafka(given)
-    feed_files(files, kafka, **given)
+    kafka, reading = _take_kafka(given), Reading.from_options(given)
+    feed_files(files, reading, kafka, **given)
 
 
 @cli.command()
@@ -112,12 +125,14 @@ def tail(events_topic: str, **given: Any) -> None:
 
 
 @cli.command()
-@options("namespace", required=("store", "clusters"))
-def export(store: str, namespace: str, clusters: str) -> None:
-    """Write every stored record's id and entity."""
-    from stream.run import export_clusters
+@options("clusters", "golden", "namespace", *ENGINE, required=("store",))
+def export(clusters: str | None, golden: str | None, **given: Any) -> None:
+    """Write every stored record's entity, or every entity's merged record."""
+    if not (clusters or golden):
+        raise click.UsageError("Give --clusters or --golden.")
+    from stream.store_commands import export_store
 
-    export_clusters(open_redis(store, namespace), clusters)
+    export_store(*open_stored(given), clusters, golden)
 
 
 @cli.command()
@@ -128,7 +143,7 @@ def rescore(**given: Any) -> None:
     Prints a moved event for each record that changes entity. Workers wait meanwhile, and then publish the same events
     to their topics.
     """
-    from stream.run import change_store
+    from stream.store_commands import change_store
 
     change_store(*open_stored(given), given["events"], lambda engine, finish: engine.rescore(finish))
 
@@ -142,7 +157,7 @@ def delete(ids: tuple[str, ...], source: str | None, **given: Any) -> None:
 
     Prints the events, and workers publish them too. Exits 1, after deleting the rest, if an id is not in the store.
     """
-    from stream.run import delete_records
+    from stream.store_commands import delete_records
 
     delete_records(*open_stored(given), given["events"], [(source, record_id) for record_id in ids])
 
@@ -156,7 +171,7 @@ def _decision_command(name: str, description: str) -> None:
     @options("namespace", "events", *ENGINE, required=("store",))
     def decide(a: str, b: str, source: str | None, other_source: str | None, **given: Any) -> None:
         from matcher.decisions import APART, TOGETHER
-        from stream.run import change_store
+        from stream.store_commands import change_store
 
         decision = (source, a), (other_source or source, b), TOGETHER if name == "link" else APART
         change_store(*open_stored(given), given["events"], lambda engine, finish: engine.decide(*decision, finish))

@@ -7,7 +7,7 @@ import orjson
 
 from matcher.errors import DupstreamError
 from matcher.evaluation import b_cubed, pairwise
-from stream.outputs import as_text
+from stream.outputs.formats import as_text
 
 
 def _read(path: str) -> list[dict[str, str]]:

@@ -13,15 +13,16 @@ from matcher.batch import FULL_ROWS
 from matcher.errors import DupstreamError, InvalidRecord
 from matcher.layouts import id_name
 from stream.display import EventView, notice, progress
-from stream.files import InputFile, Reading
+from stream.inputs.files import InputFile
+from stream.inputs.reading import Reading
 from stream.kafka_client import Kafka
 from stream.messages import MAX_MESSAGE_BYTES, dump_json
 
 
-def feed_files(paths: Sequence[str], kafka: Kafka, topic: str, id_field: str | None, encoding: str) -> None:
+def feed_files(paths: Sequence[str], reading: Reading, kafka: Kafka, topic: str, id_field: str | None) -> None:
     """Returns once the brokers have acknowledged every record."""
     started = time.monotonic()
-    reading = Reading(encoding, notice)
+    reading.respelled([id_field] if id_field else [])
     files = [InputFile(path, reading) for path in paths]
     kafka.ensure_topics([topic])
     producer = kafka.connect(KafkaProducer, batch_size=256 << 10, linger_ms=20)
@@ -35,8 +36,8 @@ def feed_files(paths: Sequence[str], kafka: Kafka, topic: str, id_field: str | N
                         future.get()
                     advance(reading.taken, file.bytes_read)
     reading.require_records()
-    counts = f"{reading.taken:,} records sent to {topic}, {reading.rejected:,} rejected, {reading.blank:,} blank"
-    notice(f"done in {time.monotonic() - started:.1f} s: {counts}")
+    unused = ", ".join(f"{count:,} {name}" for name, count in reading.unused.items())
+    notice(f"done in {time.monotonic() - started:.1f} s: {reading.taken:,} records sent to {topic}, {unused}")
 
 
 def _messages(file: InputFile, id_field: str | None) -> Iterator[tuple[bytes | None, bytes]]:

@@ -25,10 +25,10 @@ def parse_json(data: bytes) -> Any:
 
 def dump_json(record: object) -> bytes:
     try:
-        return orjson.dumps(record)
+        return orjson.dumps(record, default=str, option=orjson.OPT_NON_STR_KEYS)
     except orjson.JSONEncodeError:  # as for integers beyond 64 bits
         try:
-            return json.dumps(record, ensure_ascii=False).encode()
+            return json.dumps(record, ensure_ascii=False, default=str).encode()
         except UnicodeEncodeError as error:
             raise InvalidRecord("a value is not valid Unicode") from error
         except RecursionError:

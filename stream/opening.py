@@ -9,6 +9,7 @@ import click
 from matcher.errors import StoreError
 from matcher.settings import Settings
 from stream.options import ENGINE
+from stream.outputs.files import check_distinct
 
 if TYPE_CHECKING:
     from matcher.store import Store
@@ -27,6 +28,8 @@ def take_settings(given: dict[str, Any]) -> Settings:
 
 def open_stored(given: dict[str, Any]) -> tuple["Store", Settings]:
     """A setting that all writers share is the store's, unless it is given."""
+    outputs = [click.get_current_context().params.get(name) for name in ("events", "clusters", "golden", "charts")]
+    check_distinct(list(filter(None, [store_file(given["store"])])), list(filter(None, outputs)))
     store = open_existing(given["store"], given["namespace"])
     source_of = click.get_current_context().get_parameter_source
     for name, stored in store.read_state().settings.items():

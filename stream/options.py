@@ -64,12 +64,17 @@ ENGINE = tuple(field.name for field in fields(Settings))
 OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for field in fields(Settings)} | {
     "source": {"metavar": "NAME", "help": "The source that ids belong to. Default: the file's name, or the topic."},
     "emit_new": {"is_flag": True, "help": "Also emit an event for each record that is not a duplicate."},
-    "store": {"metavar": "URL", "show_default": False, "help": "Redis for the state: redis://localhost:6379."},
-    "namespace": {"default": "default", "metavar": "NAME", "help": "Keeps this data apart from others in one Redis."},
-    "clusters": {"metavar": "FILE", "help": "Write every record's id and entity_id here, as CSV."},
+    "store": {"metavar": "PATH|URL", "show_default": False, "help": "Where state is kept: a file, or redis://HOST."},
+    "namespace": {"default": "default", "metavar": "NAME", "help": "Keeps this data apart from others in one store."},
+    "clusters": {"metavar": "FILE", "help": "Write every record's id and entity_id here."},
+    "rows": {"metavar": "FILE", "help": "Write the input rows here, with entity_id added."},
+    "unique": {"metavar": "FILE", "help": "Write each entity's first row here: the input without its duplicates."},
+    "golden": {"metavar": "FILE", "help": "Write one merged record for each entity here."},
     "events": {"metavar": "FILE", "help": "Write events here, as JSON Lines."},
     "report": {"metavar": "FILE", "help": "Write a report on the run here, as one HTML page."},
     "encoding": {"default": "utf-8", "metavar": "NAME", "callback": _codec, "help": "Encoding of the input files."},
+    "sheet": {"metavar": "NAME", "help": "Sheet of an xlsx input. Default: the first that holds a table."},
+    "no_header": {"is_flag": True, "help": "A table's first row is a record, not the names of its columns."},
     "brokers": {"metavar": "HOST:PORT", "help": "Kafka brokers, separated by commas."},
     "kafka_security": {
         "type": click.Choice(["PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT"], case_sensitive=False),
@@ -104,6 +109,7 @@ OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for fiel
     "exit_at_end": {"is_flag": True, "help": "Stop once the messages that are in the topic now have been read."},
     "from_now": {"is_flag": True, "help": "Skip the events that are in the topic already."},
 }
+READING = "encoding", "sheet", "no_header"
 KAFKA = tuple(name for name in OPTIONS if name.startswith("kafka_"))
 
 
@@ -123,7 +129,7 @@ def _load_config(context: click.Context, _option: click.Parameter, path: Path | 
 def _as_text(value: object, repeatable: bool) -> str | list[str]:
     if repeatable and isinstance(value, dict):
         return [f"{name}={item}" for name, item in value.items()]
-    return [str(item) for item in value] if repeatable and isinstance(value, list) else str(value)
+    return [str(item) for item in (value if isinstance(value, list) else [value])] if repeatable else str(value)
 
 
 def options(*names: str, required: tuple[str, ...] = ()) -> Callable[[F], F]:

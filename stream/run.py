@@ -1,91 +1,107 @@
-"""`dupstream run`, and the commands that change or export a store."""
+"""`dupstream run`."""
 
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 from matcher.batch import Batch
 from matcher.engine import Engine, Finish
-from matcher.errors import DupstreamError
 from matcher.events import Outcome
-from matcher.lookup import Name
-from matcher.outbox import lines_for, pending
-from matcher.settings import Settings
-from matcher.store import Changes, Destination, Store
+from matcher.ragged import Ragged
+from matcher.step import Step
+from matcher.store import Changes
 from stream.compiling import announce_compiling
-from stream.display import EventView, notice, progress, summary
-from stream.files import InputFile, Reading, source_names
+from stream.display import notice, progress, summary
+from stream.inputs.files import InputFile
+from stream.inputs.reading import Reading
+from stream.inputs.repeats import Repeats
 from stream.insight.notes import Notes
-from stream.outputs import STDOUT, check_distinct, open_output, write_clusters
+from stream.outputs.entities import write_clusters, write_golden
+from stream.outputs.events import SCREEN, EventOutput
+from stream.outputs.files import STDOUT, Mode, open_output
+from stream.outputs.rows import InputRows
 
 T = TypeVar("T")
 
+_FATES = "added", "replaced", "deleted", "unchanged", "outdated", "rejected", "blank", "skipped"  # each row has one
 
-def run_files(
-    paths: Sequence[str],
-    store: Store,
-    settings: Settings,
-    *,
-    clusters: str | None,
-    events: str | None,
-    report: str | None,
-    source: str | None,
-    emit_new: bool,
-    encoding: str,
-) -> None:
+
+@dataclass(frozen=True)
+class Outputs:
+    unique: str | None
+    rows: str | None
+    golden: str | None
+    clusters: str | None
+    report: str | None
+    events: str | None
+    emit_new: bool
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return {name: path for name, path in vars(self).items() if path and isinstance(path, str)}
+
+
+def run_files(engine: Engine, paths: Sequence[str], reading: Reading, source: str | None, outputs: Outputs) -> None:
     started = time.monotonic()
     announce_compiling()
-    on_screen = not (clusters or events or report) and sys.stdout.isatty()
-    events = events or (None if clusters or report else STDOUT)
-    check_distinct(paths, [path for path in (clusters, events, report) if path])
-    engine, name = Engine(store, settings), "screen" if on_screen else _destination(events or STDOUT)
-    destination = Destination(name, emit_new, on_screen or settings.emit_values)
-    reading, notes = Reading(encoding, notice), Notes.none()
-    files = [InputFile(path, reading) for path in paths]
-    sources = [source or name for name in source_names(paths)]
+    keep = bool(outputs.rows or outputs.unique)
+    files, sources = [InputFile(path, reading, keep) for path in paths], reading.source_names(paths)
+    sources, rows = [source or name for name in sources], InputRows(engine, files) if keep else None
+    events, notes = _event_output(engine, outputs, any(file.size is None for file in files)), Notes.none()
 
-    def finish(outcome: Outcome, changes: Changes, rows: slice) -> Notes:
+    def finish(outcome: Outcome, changes: Changes, used: slice) -> Notes:
         if events:
-            _queue_events(destination, outcome, changes, rows)
-        return Notes.on(outcome) if report else Notes.none()
+            events.queue(outcome, changes, used)
+        return Notes.on(outcome) if outputs.report else Notes.none()
 
     with ExitStack() as stack:
-        clusters_file, report_file = (stack.enter_context(open_output(to)) if to else None for to in (clusters, report))
-        write: Callable[[bytes], None] | None = EventView().show if on_screen else None
-        if events and not on_screen:
-            if store.persistent and not store.read_state().sequence and events != STDOUT:
-                with open_output(events):
-                    pass  # a store's events go on from run to run, so only an empty store starts the file afresh
-            write = _writer(stack.enter_context(open_output(events, append=store.persistent)))
-
-        animate = not (events == STDOUT and sys.stdout.isatty())
-        steps = stack.enter_context(closing(_steps(engine, files, sources, reading, finish, animate)))
+        wanted = {name: path for name, path in outputs.paths.items() if name != "events"}
+        opened = {name: (stack.enter_context(open_output(path)), path) for name, path in wanted.items()}
+        deliver = stack.enter_context(events.delivering()) if events else lambda: None
+        animate = not (sys.stdout.isatty() and (outputs.events == STDOUT or not outputs.paths))
+        steps = stack.enter_context(closing(_steps(engine, files, sources, reading, finish, animate, rows)))
         for committed in chain([Notes.none()], engine.expire(finish), steps):  # the first, for an earlier run's events
             notes = notes.merged(committed)
-            if write:
-                for lines in pending(store, destination.name):
-                    write(lines)
-        if clusters_file:
-            write_clusters(clusters_file, engine.groups())
-        tally = {**engine.tally, "rejected": reading.rejected, "blank": reading.blank}
-        if report_file:
+            deliver()
+        tally = {**engine.tally, **reading.unused}
+        if rows and outputs.rows:
+            rows.write_all(*opened["rows"])
+        if rows and outputs.unique:
+            rows.write_unique(*opened["unique"])
+        if outputs.golden:
+            write_golden(*opened["golden"], engine, [name for file in files for name in file.names])
+        if outputs.clusters:
+            write_clusters(*opened["clusters"], engine)
+        if outputs.report:
             from stream.insight.report import render
 
-            report_file.write(render(engine, notes, sources, tally, time.monotonic() - started))
-    summary(tally, store.read_state(), time.monotonic() - started)
+            opened["report"][0].write(render(engine, notes, sources, tally, time.monotonic() - started))
+    fates = " + ".join(f"{tally[name]:,} {name}" for name in _FATES if tally.get(name)) or "none"
+    notice(f"rows: {reading.taken + sum(reading.unused.values()):,} read = {fates}")
+    summary(tally, engine.store.read_state(), time.monotonic() - started)
 
 
-def load_files(engine: Engine, paths: Sequence[str], encoding: str) -> None:
+def _event_output(engine: Engine, outputs: Outputs, live: bool) -> EventOutput | None:
+    """A store's events go on from run to run. Those of a pipe, which may never end, are written as they come."""
+    store = engine.store
+    mode: Mode = "overwrite" if live else "replace"
+    if outputs.paths and not outputs.events:
+        return None
+    if store.persistent:
+        mode = "append" if store.read_state().sequence else "overwrite"
+    path = outputs.events or (SCREEN if sys.stdout.isatty() else STDOUT)
+    return EventOutput(store, path, mode, outputs.emit_new, engine.settings.emit_values)
+
+
+def load_files(engine: Engine, paths: Sequence[str], reading: Reading, source: str | None = None) -> None:
     """As `run` does, with no output."""
-    reading = Reading(encoding, notice)
-    files = [InputFile(path, reading) for path in paths]
-    for _ in _steps(engine, files, source_names(paths), reading, lambda *_: None, animate=True):
+    files, sources = [InputFile(path, reading) for path in paths], reading.source_names(paths)
+    for _ in _steps(engine, files, [source or name for name in sources], reading, lambda *_: None, animate=True):
         pass
 
 
@@ -96,15 +112,28 @@ def _steps(
     reading: Reading,
     finish: Finish[T],
     animate: bool,
+    rows: InputRows | None = None,
 ) -> Generator[T, None, None]:
+    def with_rows(outcome: Outcome, changes: Changes, used: slice) -> tuple[T, slice, Ragged | None]:
+        return finish(outcome, changes, used), used, outcome.arrivals.offered if isinstance(outcome, Step) else None
+
+    settings, repeats = engine.settings, Repeats()
+    reading.respelled(settings.field_names)
+    reading.respelled(engine.store.read_names(0))
     total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
     with progress(total, animate) as advance:
         for file, source in zip(files, sources, strict=True):
-            batches = file.batches(engine.settings, source)
+            batches = file.batches(settings, source)
             for batch in batches if file.size is None else _read_ahead(map(engine.prepare, batches)):
-                yield from engine.process(batch, finish)
+                repeats.note(file, batch)
+                for result, used, bodies in engine.process(batch, with_rows):
+                    if rows and bodies:
+                        rows.keep(file, batch.positions[used], bodies)
+                    yield result
                 advance(reading.taken, sum(file.bytes_read for file in files))
     reading.require_records()
+    for line in repeats.notices():
+        reading.report(line)
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -114,59 +143,3 @@ def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
         while (batch := coming.result()) is not None:
             coming = reader.submit(next, batches, None)
             yield batch
-
-
-def require_records(store: Store) -> None:
-    if not store.read_state().records:
-        raise DupstreamError("the store is empty: check --store and --namespace")
-
-
-def change_store(
-    store: Store, settings: Settings, events: str | None, change: Callable[[Engine, Finish[None]], None]
-) -> None:
-    """Make one change to the stored records, and print or append its events."""
-    started, engine = time.monotonic(), Engine(store, settings)
-    destination = Destination(_destination(events or STDOUT))
-    require_records(store)
-    with open_output(events or STDOUT, append=True) as file:
-        change(engine, partial(_queue_events, destination))
-        for lines in pending(store, destination.name):
-            _writer(file)(lines)
-    summary(engine.tally, store.read_state(), time.monotonic() - started, always=("moved",))
-
-
-def delete_records(store: Store, settings: Settings, events: str | None, names: Sequence[Name]) -> None:
-    unknown = len(set(names))
-
-    def delete(engine: Engine, finish: Finish[None]) -> None:
-        nonlocal unknown
-        engine.delete(names, finish)
-        unknown -= engine.tally["deleted"]
-
-    change_store(store, settings, events, delete)
-    if unknown:
-        raise DupstreamError(f"{unknown:,} of the ids are not in the store")
-
-
-def _queue_events(destination: Destination, outcome: Outcome, changes: Changes, _: slice) -> None:
-    if lines := lines_for(outcome, destination):
-        changes.outbox[destination.name] = lines
-
-
-def _destination(events: str) -> str:
-    return "stdout" if events == STDOUT else f"file:{Path(events).resolve()}"
-
-
-def _writer(file: BinaryIO) -> Callable[[bytes], None]:
-    def write(lines: bytes) -> None:
-        file.write(lines)
-        file.flush()
-
-    return write
-
-
-def export_clusters(store: Store, clusters: str) -> None:
-    state = store.read_state()
-    with open_output(clusters) as file:
-        write_clusters(file, Engine(store, Settings()).groups())
-    notice(f"exported {state.records:,} records in {state.entities:,} entities")

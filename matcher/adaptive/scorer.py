@@ -44,7 +44,7 @@ class AdaptiveScorer:
         stream, fields = facts(lens, experience)
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
         self._word_bits = float(np.log2(lens.census.sizes[1] / RARE + 2))
-        slot_bits = np.append(lens.census.bits, [np.inf] * len(KINDS))
+        slot_bits = np.concatenate([lens.census.bits, [np.inf] * len(KINDS)], dtype=np.float64)
         self._rare_bits = rare_value_bits(slot_bits, self._word_bits)[lens.slots]
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:

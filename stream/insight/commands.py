@@ -8,7 +8,7 @@ import orjson
 
 from matcher.errors import DupstreamError
 from stream.opening import as_json, input_file, open_store, open_stored, other_source, own_source, take_settings
-from stream.options import ENGINE, F, options
+from stream.options import ENGINE, READING, F, options
 
 if TYPE_CHECKING:
     from matcher.engine import Engine
@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 
 def _of_files_or_store(command: F) -> F:
     files = click.argument("files", nargs=-1, metavar="[FILE]...", type=input_file)
-    return files(as_json(options("store", "namespace", "encoding", *ENGINE)(command)))
+    return files(as_json(options("store", "namespace", *READING, *ENGINE)(command)))
 
 
 def _engine(given: dict[str, Any]) -> "Engine":
     """Files outrank a store that is only set for all commands."""
     from matcher.engine import Engine
     from stream.compiling import announce_compiling
-    from stream.run import load_files, require_records
+    from stream.inputs.reading import Reading
+    from stream.run import load_files
+    from stream.store_commands import require_records
 
     announce_compiling()
     if not given["files"]:
@@ -35,7 +37,7 @@ def _engine(given: dict[str, Any]) -> "Engine":
     if click.get_current_context().get_parameter_source("store") is click.core.ParameterSource.COMMANDLINE:
         raise click.UsageError("Give a FILE or a --store, not both.")
     engine = Engine(open_store(None, ""), take_settings(given))
-    load_files(engine, given["files"], given["encoding"])
+    load_files(engine, given["files"], Reading.from_options(given))
     return engine
 
 
@@ -125,15 +127,19 @@ def measures(
     dupstream measures --pairs surnames.csv
     """
     from stream.evaluate import read_truth
+    from stream.inputs.reading import Reading
     from stream.insight.measuring import from_pairs, ranked
     from stream.insight.terminal import show_rankings
-    from stream.outputs import check_distinct
+    from stream.outputs.files import check_distinct
 
     if pairs and (truth or given["files"]):
         raise click.UsageError("--pairs takes the place of FILE and --truth.")
     check_distinct([*given["files"], *filter(None, (truth, pairs))], [charts] if charts else [])
     labels = read_truth(truth) if truth else None
-    engine, labels = from_pairs(pairs, given["encoding"], take_settings(given)) if pairs else (_engine(given), labels)
+    if pairs:
+        engine, labels = from_pairs(pairs, Reading.from_options(given), take_settings(given))
+    else:
+        engine = _engine(given)
     _answer(ranked(engine, labels, sample, wanted, charts), given, show_rankings)
 
 

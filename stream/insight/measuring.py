@@ -18,10 +18,11 @@ from matcher.insight.samples import samples
 from matcher.lookup import Name
 from matcher.memory_store import MemoryStore
 from matcher.settings import Settings
-from stream.display import CONTROL, notice
-from stream.files import InputFile, Reading
+from stream.display import CONTROL
+from stream.inputs.files import InputFile
+from stream.inputs.reading import Reading
 from stream.insight.pages import page, ranking_chart
-from stream.outputs import open_output
+from stream.outputs.files import open_output
 
 _LEAST_PAIRS = 10  # of each sort
 _SLOWEST_PIN = 200  # microseconds a pair
@@ -30,9 +31,8 @@ _SIDES = re.compile(r"(.*?)[ _.-]?([12])|(.+)[ _.-](a|b|l|r|left|right)", re.IGN
 Truth = dict[Name, str]
 
 
-def from_pairs(path: str, encoding: str, settings: Settings) -> tuple[Engine, Truth]:
+def from_pairs(path: str, reading: Reading, settings: Settings) -> tuple[Engine, Truth]:
     """Each row becomes two records, so that near misses are found as they are in a stream."""
-    reading = Reading(encoding, notice)
     file, batch, truth = InputFile(path, reading), Batch(settings, "pairs"), Truth()
     for places, rows in file.pages(None):
         for side, columns in enumerate(_sides(file)):

@@ -194,3 +194,43 @@ def test_kernels_load_where_no_cache_can_be_written():
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
     script = "import numpy; from matcher.ragged import distinct; print(distinct(numpy.array([7, 7]))[0])"
     assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | nowhere) == b"[7]\n"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            '{"id": 1, "name": "Ada Kowalska"}',
+            '{"id": 2, "name": "Ada Kowalska"}\n',
+            '{"id": 3, "name": "Ada Kowalska"}',
+        ],
+        ["Customers, May\nid;name", "1;Ada Kowalska\n2;Ada Kowalska", '3;"Ada\nKowalska"'],
+    ],
+    ids=["json", "csv"],
+)
+def test_a_pipe_that_stays_open_is_answered_as_lines_arrive(dupstream, lines):
+    process = dupstream.start("run", "-")
+    print(lines[0], file=process.stdin, flush=True)
+    for record_id, line in enumerate(lines[1:], 2):
+        print(line, file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline())["record_id"] == str(record_id)
+    process.terminate()
+    assert process.wait() == 1
+    assert "Error" not in process.stderr.read()
+
+
+def test_every_row_is_accounted_for_and_a_repeated_id_is_named(dupstream, tmp_path):
+    (tmp_path / "in.csv").write_text("Title\nid,name\n1,Ada\n2,Bo\n\n1,Cy\n2,Bo\n3,too,many\n")
+    said = dupstream("run", "in.csv").stderr
+    assert "7 read = 2 added + 1 replaced + 1 unchanged + 1 rejected + 1 blank + 1 skipped" in said
+    assert "in.csv: line 6: repeats the id of in.csv: line 3" in said
+    assert "repeated ids: 2" in said
+    assert "4 added" in dupstream("run", "in.csv", "--id-field", "").stderr
+
+
+def test_columns_that_differ_in_letter_case_between_files_are_one(dupstream):
+    first, second = people(1)[0], people(1)[0] | {"id": "other"}
+    dupstream.write_csv("a.csv", [first])
+    dupstream.write_csv("b.csv", [{name.upper(): value for name, value in second.items()}])
+    (event,) = events_in(dupstream("run", "a.csv", "b.csv", "--ignore-field", "town").stdout)
+    assert (event["score"], event["fields"].keys()) == (1, first.keys() - {"id", "town"})

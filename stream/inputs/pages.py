@@ -8,14 +8,17 @@ from matcher.errors import InvalidRecord
 
 
 class Page(NamedTuple):
-    """Never empty. In place of a record that cannot be read is the reason, on a page of its own."""
+    """In place of a record that cannot be read is the reason, on a page of its own. Only PAUSE is empty."""
 
     places: Sequence[int]  # the number of each record's first line
     records: Sequence[Any]
 
     @property
     def error(self) -> InvalidRecord | None:
-        return self.records[0] if isinstance(self.records[0], InvalidRecord) else None
+        return self.records[0] if self.records and isinstance(self.records[0], InvalidRecord) else None
+
+
+PAUSE = Page((), ())  # a pipe has nothing more for now, so what came before should not wait
 
 
 def paged(records: Iterable[tuple[int, Any]]) -> Iterator[Page]:

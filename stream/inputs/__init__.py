@@ -1,0 +1,1 @@
+"""Reading records from files as people save them."""
