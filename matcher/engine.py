@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from matcher import history, regrouping, retention
+from matcher import doubts, history, regrouping, retention
 from matcher.adaptive.weighting import AdaptiveWeighting
 from matcher.arrivals import identify
 from matcher.batch import FULL_ROWS, Batch
@@ -188,8 +188,10 @@ class Engine:
                 outcome, changes, rows, _ = work = make(state)
                 if changes.state.arrivals and changes.state.settings != self.settings.shared:
                     changes.state = replace(changes.state, settings=self.settings.shared)
-                if isinstance(outcome, Step) and (state.dated or self.settings.retention):
-                    retention.date(outcome, changes, time.time())
+                if isinstance(outcome, Step):
+                    if state.dated or self.settings.retention:
+                        retention.date(outcome, changes, time.time())
+                    changes.notes |= doubts.notes_on(outcome)
                 note_lone_records(self.store, state, changes)
                 for name, destination in {each.name: each for each in state.destinations.values()}.items():
                     if lines := lines_for(outcome, destination):

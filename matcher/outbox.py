@@ -26,7 +26,7 @@ def _bare(event: Event) -> Event:
 
 
 def pending(store: Store, destination: str) -> Generator[bytes, None, None]:
-    """Undelivered events as JSON Lines. Asking for more acknowledges those that were given."""
+    """Undelivered messages, which are JSON Lines. Asking for more acknowledges those that were given."""
     with store.delivering(destination):
         while messages := store.read_outbox(destination):
             yield b"".join(messages.values())

@@ -42,7 +42,7 @@ class Step:
         weighting, count = judge.weighting, len(arrivals.numbers)
 
         found, self._block_writes = self._block(store, keys)
-        rows = found.owners
+        rows, self.candidates = found.owners, found.values  # for each pair: its row, and the other record's number
         # `compared` holds the versions that were scored; pair i is of row `rows[i]` and `other[i]` among them.
         self.compared, self.other, self.scored = self._compare(arrivals.numbers[rows], found.values, rows)
         scores = decisions.overruled(self.scored.scores, arrivals.numbers[rows], found.values, APART, 0)

@@ -20,7 +20,12 @@ CACHE = SCRIPTS.parent / ".cache"
 POM = SCRIPTS / "kafka.pom.xml"
 START_TIMEOUT_SEC = 120
 JVM_OPTIONS = "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"  # leave the cores to the work under test
-PACKAGES = {"java": ("default-jre-headless", "openjdk=17"), "mvn": ("maven", "maven")}  # Debian's and conda-forge's
+PACKAGES = {  # Debian's and conda-forge's, where they are not the program's name
+    "java": ("default-jre-headless", "openjdk=17"),
+    "mvn": ("maven", "maven"),
+    "chromium": ("chromium", None),
+    "promtool": ("prometheus", "prometheus"),
+}
 
 KAFKA_PROPERTIES = """\
 process.roles=broker,controller
@@ -64,13 +69,17 @@ def program(name: str) -> str:
     search_path = f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}"
     if not shutil.which(name, path=search_path):
         print(f"services: installing {name}", file=sys.stderr)
-        if shutil.which("micromamba"):
+        if conda_package and shutil.which("micromamba"):
             run("micromamba", "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", conda_package)
         elif shutil.which("apt-get"):
             sudo = ["sudo"] if os.geteuid() else []
             run(*sudo, "apt-get", "update", "-qq")
             run(*sudo, "apt-get", "install", "-qqy", "--no-install-recommends", debian_package)
     return shutil.which(name, path=search_path) or sys.exit(f"services: install {name}, then run this again")
+
+
+def chromium() -> str:
+    return shutil.which("google-chrome") or program("chromium")
 
 
 def kafka_jars() -> Path:
@@ -87,6 +96,7 @@ def kafka_jars() -> Path:
 def install() -> None:
     for name in ("redis-server", "java", "openssl"):
         program(name)
+    chromium()
     kafka_jars()
 
 

@@ -21,7 +21,7 @@ from stream.opening import (
     store_file,
     take_settings,
 )
-from stream.options import ENGINE, KAFKA, READING, options
+from stream.options import ENGINE, HTTP, KAFKA, READING, options
 
 if TYPE_CHECKING:
     from stream.kafka_client import Kafka
@@ -33,6 +33,10 @@ def _take_kafka(given: dict[str, Any]) -> "Kafka":
     from stream.kafka_client import Kafka
 
     return Kafka(given.pop("brokers"), **{name.removeprefix("kafka_"): given.pop(name) for name in KAFKA})
+
+
+def _take_http(given: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix("http_"): given.pop(name) for name in HTTP}
 
 
 @click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -77,41 +81,69 @@ def run(files: tuple[str, ...], store: str | None, namespace: str, source: str |
 
 @cli.command()
 @options(
-    *("topic", "events_topic", "dead_letter_topic", "group", "namespace", "source", "id_from_key", "emit_new"),
-    *("exit_at_end", "group_timeout", *KAFKA, *ENGINE),
+    *("topic", "events_topic", "unique_topic", "dead_letter_topic", "group", "namespace", "source", "id_from_key"),
+    *("emit_new", "exit_at_end", "group_timeout", *HTTP, *KAFKA, *ENGINE),
     required=("brokers", "store"),
 )
-def worker(store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
+def worker(topic: list[str], store: str, namespace: str, exit_at_end: bool, **given: Any) -> None:
     """Read records from Kafka and publish duplicate events.
 
     All state is in Redis, offsets included, so a worker can be stopped and started at any time. Missing topics are
-    created.
+    created. It also serves the HTTP API, the dashboard and metrics.
     """
-    settings, kafka, topic = take_settings(given), _take_kafka(given), given["topic"]
-    opened = open_redis(store, namespace)
     from matcher.engine import Engine
-    from stream.intake import Route
+    from stream.route import Route
+    from stream.web.listening import listen
     from stream.worker import run_worker
 
-    derived = {"dead_letter_topic": f"{topic}-dead-letters", "group": f"dupstream-{namespace}-{topic}", "source": topic}
-    given |= {name: given[name] or default for name, default in derived.items()}
-    run_worker(
-        Engine(opened, settings),
-        Route(kafka=kafka, namespace=namespace, emit_values=settings.emit_values, **given),
-        exit_at_end,
-    )
+    settings, kafka = take_settings(given), _take_kafka(given)
+    listener = listen(**_take_http(given), or_any_port=True)
+    given["group"] = given["group"] or f"dupstream-{namespace}-{'+'.join(topic)}"
+    route = Route(kafka=kafka, namespace=namespace, topics=topic, emit_values=settings.emit_values, **given)
+    run_worker(Engine(open_redis(store, namespace), settings), route, listener, exit_at_end)
+
+
+@cli.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...", type=input_file)
+@options("store", "namespace", "source", *HTTP, *READING, *ENGINE)
+def serve(files: tuple[str, ...], source: str | None, **given: Any) -> None:
+    """Serve the HTTP API and the dashboard, without Kafka.
+
+    Any files are read first. Without --store, the records end with the process.
+
+    \b
+    dupstream serve customers.csv
+    dupstream serve --store customers.db
+    """
+    from matcher.engine import Engine
+    from stream.inputs.reading import Reading
+    from stream.web.listening import listen
+    from stream.web.server import run_server
+
+    listener = listen(**_take_http(given))
+    run_server(Engine(*open_stored(given, create=True)), listener, source, files, Reading.from_options(given))
+
+
+@cli.command("compile")
+def compile_kernels() -> None:
+    """Compile all kernels now, as for an image, so that no later command waits for that."""
+    from stream.compiling import compile_all
+
+    compile_all()
 
 
 @cli.command()
 @_files
 @options("topic", "id_field", *READING, *KAFKA, required=("brokers",))
-def feed(files: tuple[str, ...], **given: Any) -> None:
+def feed(files: tuple[str, ...], topic: list[str], **given: Any) -> None:
     """Send the records of files to Kafka, one JSON object a message."""
+    if len(topic) != 1:
+        raise click.UsageError("Give one --topic.")
     from stream.inputs.reading import Reading
     from stream.kafka_tools import feed_files
 
     kafka, reading = _take_kafka(given), Reading.from_options(given)
-    feed_files(files, reading, kafka, **given)
+    feed_files(files, reading, kafka, topic[0], **given)
 
 
 @cli.command()

@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,11 @@ from numba.core import event
 
 from matcher.adaptive.weighting import AdaptiveWeighting
 from matcher.bodies import lone_values
+from matcher.deduplicator import Deduplicator
+from matcher.memory_store import MemoryStore
 from matcher.model import Model
 from matcher.settings import Settings
+from matcher.store import Store
 from stream.display import notice
 
 
@@ -35,6 +41,35 @@ class _Announcer(event.Listener):
 def announce_compiling() -> None:
     """numba sends this event only for a kernel that is not in its cache."""
     event.register("numba:compile", _Announcer())
+
+
+def warm_up(settings: Settings) -> None:
+    """Load or compile the kernels that a server needs, so that no record or request waits for one."""
+    _exercise(MemoryStore(), replace(settings, id_field=None, version_field=None))
+
+
+def compile_all() -> None:
+    from stream.file_store import FileStore
+    from stream.redis_protocol import packed
+
+    announce_compiling()
+    packed(("GET", lone_values(["key"])))
+    with TemporaryDirectory() as folder:
+        _exercise(FileStore(Path(folder, "store")), Settings(scope_field="other", clean_source=["other"]))
+    for weighting in ("adaptive", "paper"):
+        _exercise(MemoryStore(), Settings(weighting=weighting))
+
+
+def _exercise(store: Store, settings: Settings) -> None:
+    deduplicator = Deduplicator(store, **vars(settings) | {"retention": None})
+    records = [{"id": n % 40, "text": f"text {n // 4} of {n % 3}", "other": f"a{n // 5}"} for n in range(60)]
+    deduplicator.add(records)
+    deduplicator.unlink(20, 21)
+    deduplicator.explain(20, 39)
+    deduplicator.search(records[0])
+    deduplicator.entity(deduplicator.record(39)["entity_id"])
+    deduplicator.profile()
+    deduplicator.delete(range(20))
 
 
 def _compile_later_kernels() -> None:

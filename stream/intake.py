@@ -1,44 +1,24 @@
 """Kafka messages into the store. Each step commits the offsets that it covers and the events that it made."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from aiokafka import TopicPartition
 
 from matcher.batch import Batch
 from matcher.engine import Engine
 from matcher.errors import InvalidRecord
 from matcher.events import Outcome
-from matcher.store import Changes, Destination, State
-from stream.kafka_client import Kafka, Topic
+from matcher.layouts import DELETED_FIELD
+from matcher.step import Step
+from matcher.store import Changes, State
+from stream.debezium import changed_row, is_envelope, key_columns, payload_of
+from stream.forwarding import Message, for_outbox, size_of
+from stream.kafka_client import Topic
 from stream.messages import MAX_MESSAGE_BYTES, parse_json
+from stream.route import Route
 
-Message = Any  # aiokafka's ConsumerRecord
-
-
-@dataclass(frozen=True, kw_only=True)
-class Route:
-    """Where a worker reads and writes."""
-
-    kafka: Kafka
-    namespace: str
-    topic: str
-    events_topic: str
-    dead_letter_topic: str
-    group: str
-    group_timeout: int
-    source: str
-    emit_new: bool
-    emit_values: bool
-    id_from_key: bool
-
-    @property
-    def destination(self) -> Destination:
-        return Destination(f"kafka:{self.events_topic}", self.emit_new, self.emit_values, MAX_MESSAGE_BYTES)
-
-    @property
-    def header(self) -> tuple[str, bytes]:
-        """On each event, so that a worker can tell this store's from any others in the topic."""
-        return "dupstream-namespace", self.namespace.encode()
+Offsets = dict[TopicPartition, int]
 
 
 class Overtaken(Exception):
@@ -50,28 +30,34 @@ class StartOver(Exception):
 
 
 class Intake:
-    def __init__(self, engine: Engine, route: Route, topic: Topic, incarnation: str) -> None:
-        self._engine, self._route, self._key, self._incarnation = engine, route, topic.key, incarnation
+    def __init__(self, engine: Engine, route: Route, topics: Sequence[Topic], incarnation: str) -> None:
+        self._engine, self._route, self._incarnation = engine, route, incarnation
+        self._topics = {topic.name: topic for topic in topics}
         self._expected: dict[str, int] = {}
         self.published: dict[str, int] = {}  # the offset after this worker's last event in each partition
 
-    def resume(self, partitions: Sequence[int]) -> dict[int, int]:
+    def resume(self, partitions: Iterable[TopicPartition]) -> Offsets:
         """The stored offset of each partition, or 0. The next messages must go on from there."""
         stored = self._engine.store.read_state().offsets
-        self._expected = {self._key(partition): stored.get(self._key(partition), 0) for partition in partitions}
-        return dict(zip(partitions, self._expected.values(), strict=True))
+        offsets = {partition: stored.get(self._key(*partition), 0) for partition in partitions}
+        self._expected = {self._key(*partition): offset for partition, offset in offsets.items()}
+        return offsets
 
     def read(self, messages: Sequence[Message]) -> tuple[Batch, list[tuple[Message, str]]]:
-        """The records among the messages, and the other messages with the reason that they are not."""
+        """The records among one topic's messages, and the unreadable messages with the reason."""
+        topic = messages[0].topic
 
         def derive_id(place: int) -> str:
-            return f"{self._key(messages[place].partition)}:{messages[place].offset}"
+            return f"{self._key(topic, messages[place].partition)}:{messages[place].offset}"
 
-        batch, rejected = Batch(self._engine.settings, self._route.source, derive_id), []
+        batch, rejected = Batch(self._engine.settings, self._route.source_of(topic), derive_id), []
         records = []
         for place, message in enumerate(messages):
             try:
-                records.append((place, self._record(message)))
+                if message.value is not None or self._route.id_from_key:
+                    records.append((place, self._record(message)))
+                elif not key_columns(message.key):  # or else it is Debezium's, and follows a deletion
+                    raise InvalidRecord("the message is a tombstone, which deletes only with --id-from-key")
             except InvalidRecord as error:
                 rejected.append((place, error))
         reasons = {place: str(error) for place, error in rejected + batch.add(records)}
@@ -79,9 +65,13 @@ class Intake:
 
     def commit(self, messages: Sequence[Message], batch: Batch) -> None:
         """Call once the rejected messages are safe elsewhere: the offsets move past them too."""
-        bounds = [0, *batch.positions[1:], len(messages)]
+        bounds, queue = [0, *batch.positions[1:], len(messages)], self._route.unique_queue
 
-        def finish(_: Outcome, changes: Changes, rows: slice) -> dict[str, int]:
+        def finish(outcome: Outcome, changes: Changes, rows: slice) -> dict[str, int]:
+            if queue and isinstance(outcome, Step):
+                new = outcome.arrivals.rows[~outcome.duplicate & ~outcome.arrivals.deleted] + rows.start
+                if len(new):
+                    changes.outbox[queue] = for_outbox(messages[batch.positions[row]] for row in new.tolist())
             return self._move_to(_ends(messages[bounds[rows.start] : bounds[rows.stop]]), changes)
 
         for offsets in self._engine.process(batch, finish):
@@ -89,9 +79,9 @@ class Intake:
         if not batch:
             self.pass_over(_ends(messages))
 
-    def pass_over(self, positions: Mapping[int, int]) -> dict[int, int]:
+    def pass_over(self, positions: Offsets) -> Offsets:
         """Move the offsets up to these, past what holds no record, such as aborted transactions. Returns the moves."""
-        ahead = {partition: at for partition, at in positions.items() if at > self._expected[self._key(partition)]}
+        ahead = {partition: at for partition, at in positions.items() if at > self._expected[self._key(*partition)]}
         if ahead:
             self._expected |= self._engine.amend(lambda changes: self._move_to(ahead, changes))
         return ahead
@@ -107,11 +97,11 @@ class Intake:
         if self._engine.store.incarnation != self._incarnation:
             raise StartOver("Redis has restarted")
         went_back = any(state.offsets.get(key, 0) < offset for key, offset in self._expected.items())
-        if went_back or self._route.topic not in state.destinations:
+        if went_back or self._topics.keys() - state.destinations.keys():
             raise StartOver("Redis has lost commits")
 
-    def _move_to(self, positions: Mapping[int, int], changes: Changes) -> dict[str, int]:
-        state, offsets = changes.state, {self._key(partition): at for partition, at in positions.items()}
+    def _move_to(self, positions: Offsets, changes: Changes) -> dict[str, int]:
+        state, offsets = changes.state, {self._key(*partition): at for partition, at in positions.items()}
         self._check(state)
         if any(state.offsets.get(key, 0) != self._expected.get(key) for key in offsets):
             raise Overtaken
@@ -119,18 +109,23 @@ class Intake:
         changes.state = replace(state, offsets=state.offsets | offsets, published=state.published | published)
         return offsets
 
+    def _key(self, topic: str, partition: int) -> str:
+        return self._topics[topic].key(partition)
+
     def _record(self, message: Message) -> object:
-        if not self._route.id_from_key:
-            if message.value is None:
-                raise InvalidRecord("the message is a tombstone, which deletes only with --id-from-key")
-            return parse_json(message.value)
-        if not message.key:
+        settings, id_from_key = self._engine.settings, self._route.id_from_key
+        if id_from_key and not message.key:
             raise InvalidRecord("the message has no key, which --id-from-key needs")
-        record = {"_deleted": True} if message.value is None else parse_json(message.value)
-        if isinstance(record, dict):
-            record[self._engine.settings.id_field or "id"] = message.key.decode(errors="surrogateescape")
+        if self._route.unique_topic and size_of(message) > MAX_MESSAGE_BYTES:
+            raise InvalidRecord(f"a message of more than {MAX_MESSAGE_BYTES:,} bytes cannot be forwarded")
+        record = {DELETED_FIELD: True} if message.value is None else payload_of(parse_json(message.value))
+        if is_envelope(record):
+            record = changed_row(record, message.key, settings)
+        if id_from_key and isinstance(record, dict):
+            record[settings.id_field or "id"] = message.key.decode(errors="surrogateescape")
         return record
 
 
-def _ends(messages: Sequence[Message]) -> dict[int, int]:
-    return {message.partition: message.offset + 1 for message in messages}
+def _ends(messages: Sequence[Message]) -> Offsets:
+    last = {message.partition: message for message in messages}
+    return {TopicPartition(message.topic, message.partition): message.offset + 1 for message in last.values()}

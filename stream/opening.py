@@ -26,11 +26,14 @@ def take_settings(given: dict[str, Any]) -> Settings:
     return Settings(**{name: given.pop(name) for name in ENGINE})
 
 
-def open_stored(given: dict[str, Any]) -> tuple["Store", Settings]:
+def open_stored(given: dict[str, Any], create: bool = False) -> tuple["Store", Settings]:
     """A setting that all writers share is the store's, unless it is given."""
     outputs = [click.get_current_context().params.get(name) for name in ("events", "clusters", "golden", "charts")]
-    check_distinct(list(filter(None, [store_file(given["store"])])), list(filter(None, outputs)))
-    store = open_existing(given["store"], given["namespace"])
+    path = store_file(given["store"])
+    check_distinct([path] if path else [], list(filter(None, outputs)))
+    if path and not create and not Path(path).exists():
+        raise StoreError(f"there is no store at {path}")
+    store = open_store(given["store"], given["namespace"])
     source_of = click.get_current_context().get_parameter_source
     for name, stored in store.read_state().settings.items():
         given[name] = stored if source_of(name) is click.core.ParameterSource.DEFAULT else given[name] or None
@@ -53,12 +56,6 @@ def open_store(place: str | None, namespace: str) -> "Store":
 
         return FileStore(path, namespace)
     return open_redis(str(place), namespace)
-
-
-def open_existing(place: str, namespace: str) -> "Store":
-    if (path := store_file(place)) and not Path(path).exists():
-        raise StoreError(f"there is no store at {path}")
-    return open_store(place, namespace)
 
 
 def open_redis(url: str, namespace: str) -> "Store":

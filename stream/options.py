@@ -14,6 +14,9 @@ from stream.logs import keep_secret
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+HTTP_PORT = 6066  # Faust's
+HTTP_SOURCE = "http"  # of posted records, unless another is named
+
 
 class _Name(click.types.StringParamType):
     envvar_list_splitter = ","  # field names may hold spaces
@@ -48,6 +51,10 @@ def _codec(_context: click.Context, _option: click.Parameter, name: str) -> str:
         return codecs.lookup(name).name
     except LookupError:
         raise click.BadParameter(f"{name!r} is not a text encoding") from None
+
+
+def _topics(_context: click.Context, _option: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    return sorted({name.strip() for names in lists for name in names.split(",")})
 
 
 def _secret(_context: click.Context, _option: click.Parameter, password: str | None) -> str | None:
@@ -95,7 +102,15 @@ OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for fiel
     "kafka_ca": _pem("Certificates to trust the brokers by. Default: the system's."),
     "kafka_cert": _pem("This client's certificate, for mutual TLS."),
     "kafka_key": _pem("Its private key, if that is in a file of its own."),
-    "topic": {"default": "records", "metavar": "NAME", "help": "Topic of records, one JSON object a message."},
+    "topic": {
+        "default": ["records"],
+        "type": _Name(),
+        "multiple": True,
+        "callback": _topics,
+        "metavar": "NAME",
+        "help": "Topic of records, one JSON object a message. A worker takes several.",
+    },
+    "unique_topic": {"metavar": "NAME", "help": "Forward each message that is no duplicate here, unchanged."},
     "events_topic": {"default": "duplicates", "metavar": "NAME", "help": "Topic of events."},
     "dead_letter_topic": {"metavar": "NAME", "help": "Topic of unreadable messages. Default: TOPIC-dead-letters."},
     "group": {"metavar": "NAME", "help": "Kafka consumer group. Default: dupstream-NAMESPACE-TOPIC."},
@@ -108,7 +123,20 @@ OPTIONS: dict[str, dict[str, Any]] = {field.name: _engine_option(field) for fiel
     "id_from_key": {"is_flag": True, "help": "Take each record's id from its Kafka key; a tombstone then deletes."},
     "exit_at_end": {"is_flag": True, "help": "Stop once the messages that are in the topic now have been read."},
     "from_now": {"is_flag": True, "help": "Skip the events that are in the topic already."},
+    "http_host": {"default": "127.0.0.1", "metavar": "ADDRESS", "help": "Any but a loopback address needs a token."},
+    "http_port": {
+        "type": click.IntRange(0, 65_535),
+        "metavar": "PORT",
+        "help": f"Of the API, dashboard and metrics; 0 for any that is free. Default: {HTTP_PORT}.",
+    },
+    "http_token": {
+        "metavar": "SECRET",
+        "show_default": False,
+        "callback": _secret,
+        "help": "Requests must then bear it. Better given as DUPSTREAM_HTTP_TOKEN.",
+    },
 }
+HTTP = tuple(name for name in OPTIONS if name.startswith("http_"))
 READING = "encoding", "sheet", "no_header"
 KAFKA = tuple(name for name in OPTIONS if name.startswith("kafka_"))
 
@@ -148,7 +176,9 @@ def options(*names: str, required: tuple[str, ...] = ()) -> Callable[[F], F]:
         for name in reversed((*required, *names)):
             flag, variable = f"--{name.replace('_', '-')}", f"DUPSTREAM_{name.upper()}"
             declared = {"envvar": variable, "required": name in required, "show_default": True, **OPTIONS[name]}
-            command = click.option(flag, **declared)(command)
+            # The variables keep their prefix, as Kubernetes sets DUPSTREAM_PORT for a service of that name.
+            flags = [flag, flag.replace("http-", "")] if name in HTTP else [flag]
+            command = click.option(*flags, **declared)(command)
         return command
 
     return decorate

@@ -1,4 +1,4 @@
-"""Events and dead letters to Kafka. Each call returns once the brokers have acknowledged its messages."""
+"""Events, unique records and dead letters to Kafka. A call returns once the brokers have acknowledged them."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -10,14 +10,13 @@ from aiokafka import AIOKafkaProducer
 
 from matcher.outbox import pending
 from matcher.store import Store
-from stream.intake import Message, Route
+from stream.forwarding import Message, Outgoing, from_outbox, size_of
 from stream.kafka_client import Topic
 from stream.messages import MAX_MESSAGE_BYTES
+from stream.route import Route
 
 _DELIVERY_TIMEOUT_SEC = 15  # an idempotent producer would retry in silence for ever
 _SENT_AT_ONCE = 5_000
-
-_Outgoing = tuple[bytes | None, bytes | None, list[tuple[str, bytes]]]  # value, key and headers
 
 
 class Publisher:
@@ -30,17 +29,26 @@ class Publisher:
     async def publish(self, store: Store, topic: Topic) -> dict[str, int]:
         """Empty the outbox. Returns the offset after the last event sent to each partition."""
         ends: dict[int, int] = {}
-        headers = [self._route.header]
+        headers: Any = [self._route.header]
         with closing(pending(store, self._route.destination.name)) as outbox:
             while lines := await asyncio.to_thread(next, outbox, b""):
-                events = [(line, orjson.loads(line)["record_id"].encode(), headers) for line in lines.splitlines()]
+                events = [
+                    Outgoing(line, orjson.loads(line)["record_id"].encode(), headers) for line in lines.splitlines()
+                ]
                 ends |= {sent.partition: sent.offset + 1 for sent in await self._send(topic.name, events)}
+        await self._forward(store)
         return {topic.key(partition): end for partition, end in ends.items()}
 
-    async def dead_letter(self, rejected: Iterable[tuple[Message, str]]) -> None:
-        await self._send(self._route.dead_letter_topic, [_dead_letter(*each) for each in rejected])
+    async def _forward(self, store: Store) -> None:
+        if (topic := self._route.unique_topic) and (queue := self._route.unique_queue):
+            with closing(pending(store, queue)) as outbox:
+                while lines := await asyncio.to_thread(next, outbox, b""):
+                    await self._send(topic, from_outbox(lines))
 
-    async def _send(self, topic: str, messages: Sequence[_Outgoing]) -> list[Any]:
+    async def dead_letter(self, topic: str, rejected: Iterable[tuple[Message, str]]) -> None:
+        await self._send(self._route.dead_letters_of(topic), [_dead_letter(*each) for each in rejected])
+
+    async def _send(self, topic: str, messages: Sequence[Outgoing]) -> list[Any]:
         receipts: list[Any] = []
         for start in range(0, len(messages), _SENT_AT_ONCE):
             async with asyncio.timeout(_DELIVERY_TIMEOUT_SEC):
@@ -52,11 +60,10 @@ class Publisher:
         return receipts
 
 
-def _dead_letter(message: Message, reason: str) -> _Outgoing:
+def _dead_letter(message: Message, reason: str) -> Outgoing:
     key, value, headers = message.key, message.value, list(message.headers)
-    size = len(key or b"") + len(value or b"") + sum(len(name) + len(data or b"") for name, data in headers)
-    if size > MAX_MESSAGE_BYTES:
+    if size_of(message) > MAX_MESSAGE_BYTES:
         key, value, headers, reason = None, b"", [], f"{reason}; too long to copy, so read it at its offset"
     origin = {"reason": reason, "topic": message.topic, "partition": message.partition, "offset": message.offset}
     headers += [(f"dupstream-{name}", str(fact).encode()) for name, fact in origin.items()]
-    return b"" if key is None and value is None else value, key, headers  # aiokafka sends no message that has neither
+    return Outgoing(b"" if key is None and value is None else value, key, headers)  # aiokafka needs one of the two

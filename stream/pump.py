@@ -6,6 +6,7 @@ It has its own consumer, because a Faust stream acknowledges records whether or 
 import asyncio
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, suppress
 from typing import Any
@@ -23,10 +24,13 @@ from matcher.engine import Engine
 from matcher.errors import DupstreamError
 from stream.background import Background
 from stream.display import notice
-from stream.intake import Intake, Message, Overtaken, Route, StartOver
+from stream.forwarding import Message
+from stream.intake import Intake, Offsets, Overtaken, StartOver
 from stream.kafka_client import describe
 from stream.publisher import Publisher
 from stream.recovery import correct, recover
+from stream.route import Route
+from stream.vitals import Vitals
 
 _POLL_MS, _TOP_UP_MS = 200, 5
 _CHORES_SEC, _BUSY_CHORES_SEC = 1, 5
@@ -37,13 +41,16 @@ _COURTESY_SEC = 3  # for calls that nothing depends on: leaving the group, and K
 class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs once. A lock keeps a rebalance from taking its partitions in the middle of a batch."""
 
-    def __init__(self, engine: Engine, route: Route, exit_at_end: bool, stopping: threading.Event) -> None:
-        self._engine, self._route, self._exit_at_end, self._stopping = engine, route, exit_at_end, stopping
+    def __init__(
+        self, engine: Engine, route: Route, vitals: Vitals, exit_at_end: bool, stopping: threading.Event
+    ) -> None:
+        self._engine, self._route, self._vitals = engine, route, vitals
+        self._exit_at_end, self._stopping = exit_at_end, stopping
         self._busy, self._asking = asyncio.Lock(), asyncio.Lock()  # the second is for the admin client
-        self._ends: dict[TopicPartition, int] | None = None  # of the assigned partitions, when they were assigned
+        self._ends: Offsets | None = None  # of the assigned partitions, when they were assigned
         self._storing, self._publishing, self._reporting = Background(), Background(), Background()
         self._failure: Exception | None = None
-        self._unreported: dict[int, int] = {}  # offsets that the store has, and Kafka has not been told
+        self._unreported: Offsets = {}  # those that the store has, and Kafka has not been told
         self.has_worked = False  # it has stored and published a batch, or found that there was none
 
     async def run(self) -> None:
@@ -53,16 +60,18 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             async with AsyncExitStack() as stack:
                 self._admin = await asyncio.to_thread(route.kafka.admin)
                 stack.callback(self._admin.close)
-                self._topics = await asyncio.to_thread(describe, self._admin, [route.topic, route.events_topic])
-                incarnation = await asyncio.to_thread(recover, self._engine, route, *self._topics)
-                self._intake = Intake(self._engine, route, self._topics[0], incarnation)
+                self._topics = await asyncio.to_thread(describe, self._admin, [*route.topics, route.events_topic])
+                *self._inputs, self._events = self._topics
+                incarnation = await asyncio.to_thread(recover, self._engine, route, self._inputs, self._events)
+                self._intake = Intake(self._engine, route, self._inputs, incarnation)
                 self._publisher, self._consumer = Publisher(route), _consumer(route)
-                self._consumer.subscribe([route.topic], listener=self)
+                self._consumer.subscribe(list(route.topics), listener=self)
                 for client in (self._publisher.producer, self._consumer):
                     stack.push_async_callback(_courtesy, client.stop)
                     await client.start()
                 for job in (self._reporting, self._publishing, self._storing):
                     stack.push_async_callback(job.aclose)
+                self._vitals.problem, self._vitals.incarnation = None, incarnation
                 await self._loop()
                 with suppress(Overtaken):
                     await self._storing.finished()
@@ -80,7 +89,8 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             self._unreported = {}
             async with self._busy:
                 await self._seek()
-            notice(f"reading {self._route.topic}, partitions {sorted(partition.partition for partition in assigned)}")
+            for topic in self._route.topics:
+                notice(f"reading {topic}, partitions {sorted(number for name, number in assigned if name == topic)}")
         except Exception as error:  # aiokafka would only log it, and go on from Kafka's offsets
             self._failure = error
 
@@ -139,43 +149,49 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _seek(self) -> None:
         """Go to the store's offsets. Kafka's own are written for lag tools, and never read."""
         partitions = list(self._consumer.assignment())
-        stored = await asyncio.to_thread(self._intake.resume, [partition.partition for partition in partitions])
+        stored = await asyncio.to_thread(self._intake.resume, partitions)
         firsts = await self._consumer.beginning_offsets(partitions) if partitions else {}
         ends = await self._consumer.end_offsets(partitions) if partitions else {}
         await self._check_topics()
         for partition in partitions:
-            offset, first, end = stored[partition.partition], firsts[partition], ends[partition]
+            offset, first, end = stored[partition], firsts[partition], ends[partition]
             where = f"{partition.topic} partition {partition.partition}"
             if offset > end:
                 raise DupstreamError(f"{where} ends at offset {end}, but the store has read to {offset}")
             if 0 < offset < first:
                 notice(f"{where}: Kafka deleted offsets {offset} to {first - 1} before they were read")
             self._consumer.seek(partition, max(offset, first))
-            self._unreported[partition.partition] = offset
+            self._unreported[partition] = offset
         self._consumer.resume(*partitions)
         self._ends = ends
 
-    async def _positions(self) -> dict[int, int]:
-        return {partition.partition: await self._consumer.position(partition) for partition in self._ends or ()}
+    async def _positions(self) -> Offsets:
+        return {partition: await self._consumer.position(partition) for partition in self._ends or ()}
 
     async def _at_end(self) -> bool:
         positions = await self._positions()
-        return self._ends is not None and all(positions[each.partition] >= end for each, end in self._ends.items())
+        return self._ends is not None and all(positions[each] >= end for each, end in self._ends.items())
 
     async def _start_storing(self, polled: dict[TopicPartition, list[Message]]) -> None:
-        """A batch is parsed beside the one before, and waits until that is stored."""
-        ends, messages = self._ends, [message for messages in polled.values() for message in messages]
-        if ends is None or not messages:
+        """Each topic's messages are a batch. They are parsed beside the last poll's, and wait until that is stored."""
+        ends, by_topic = self._ends, defaultdict[str, list[Message]](list)
+        for partition, messages in polled.items():
+            by_topic[partition.topic] += messages
+        if ends is None or not by_topic:
             return
-        batch, rejected = await asyncio.to_thread(self._intake.read, messages)
+        batches = {topic: await asyncio.to_thread(self._intake.read, some) for topic, some in by_topic.items()}
 
         async def store() -> None:
             async with self._busy:
                 if self._ends is ends:  # or else a seek has gone back to the store's offsets
-                    await self._publisher.dead_letter(rejected)
-                    await asyncio.to_thread(self._intake.commit, messages, batch)
-                    self._engine.tally["rejected"] += len(rejected)
-                    self._unreported |= {each.partition: some[-1].offset + 1 for each, some in polled.items()}
+                    for topic, (batch, rejected) in batches.items():
+                        await self._publisher.dead_letter(topic, rejected)
+                        with self._vitals.batch_seconds.time():
+                            await asyncio.to_thread(self._intake.commit, by_topic[topic], batch)
+                        self._engine.tally["rejected"] += len(rejected)
+                    produced = min(some[0].timestamp for some in polled.values()) / 1000
+                    self._vitals.latency.observe(max(time.time() - produced, 0))
+                    self._unreported |= {partition: some[-1].offset + 1 for partition, some in polled.items()}
                     await self._start_publishing(after_batch=True)
 
         await self._storing.start(store)
@@ -189,9 +205,14 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
 
         await self._reporting.start(report)
         await asyncio.to_thread(self._intake.look_after_store)
-        passed = await asyncio.to_thread(self._intake.pass_over, await self._positions())
+        positions, ends = await self._positions(), self._ends or {}
+        self._vitals.lag = {
+            each: max(ends[each], self._consumer.last_stable_offset(each) or 0, at) - at
+            for each, at in positions.items()
+        }
+        passed = await asyncio.to_thread(self._intake.pass_over, positions)
         self._unreported |= passed
-        await asyncio.to_thread(correct, self._engine, self._route, self._topics[0])
+        await asyncio.to_thread(correct, self._engine, self._inputs)
         await self._start_publishing(after_batch=False)
 
     async def _check_topics(self) -> None:
@@ -205,7 +226,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         """It goes on beside the next batch, but no further, so the outbox stays short."""
 
         async def publish() -> None:
-            ends = await self._publisher.publish(self._engine.store, self._topics[1])
+            ends = await self._publisher.publish(self._engine.store, self._events)
             self._intake.published = self._intake.published | ends  # another thread may be reading the old one
             self.has_worked |= after_batch
 
@@ -214,9 +235,8 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _commit_offsets(self) -> None:
         offsets, self._unreported = self._unreported, {}
         if offsets:
-            by_partition = {TopicPartition(self._route.topic, partition): at for partition, at in offsets.items()}
             with suppress(CommitFailedError, IllegalStateError, TimeoutError):  # the group is being rebalanced
-                await asyncio.wait_for(self._consumer.commit(by_partition), _COURTESY_SEC)
+                await asyncio.wait_for(self._consumer.commit(offsets), _COURTESY_SEC)
 
 
 def _consumer(route: Route) -> AIOKafkaConsumer:

@@ -4,6 +4,7 @@ Their records come again from the input topic. Their sequence numbers and entity
 the input has been read again, any record that consumers still have wrong gets an event that sets it right.
 """
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -17,21 +18,27 @@ from matcher.errors import Unavailable
 from matcher.lookup import Identity
 from matcher.store import Changes, State
 from stream.display import notice
-from stream.intake import Route, StartOver
+from stream.intake import StartOver
 from stream.kafka_client import Topic
+from stream.options import HTTP_SOURCE
+from stream.route import Route
 
 _MARGIN = 1_000_000  # numbers skipped beyond the last one published, for those that were given out in silence
 _SILENT_POLLS = 20  # of half a second, after which the brokers count as away
 
 
-def recover(engine: Engine, route: Route, records: Topic, events: Topic) -> str:
+def recover(engine: Engine, route: Route, inputs: Sequence[Topic], events: Topic) -> str:
     """Also has every writer's events sent to this route. Returns the incarnation of the store that was checked."""
     with engine.store.turn() as before:
         incarnation = engine.store.incarnation
     options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest", "max_poll_records": FULL_ROWS}
     with closing(route.kafka.connect(KafkaConsumer, fetch_max_wait_ms=50, **options)) as consumer:
         later, published = _events_after(consumer, before, route, events)
-        ends = {records.key(each.partition): end for each, end in consumer.end_offsets(records.partitions).items()}
+        ends = {
+            topic.key(each.partition): end
+            for topic in inputs
+            for each, end in consumer.end_offsets(topic.partitions).items()
+        }
     lost_records = 0
 
     def repair(changes: Changes) -> None:
@@ -43,8 +50,8 @@ def recover(engine: Engine, route: Route, records: Topic, events: Topic) -> str:
         if lost_records := len(lost):
             skipped = max(record[2] for record in lost) - state.sequence + _MARGIN  # each new entity took a sequence
             state = replace(state, sequence=state.sequence + skipped, next_entity=state.next_entity + skipped)
-            changes.outbox[_queue(route)] = orjson.dumps({"topic_id": records.id, "ends": ends, "records": lost})
-        destinations = state.destinations | {route.topic: route.destination}
+            changes.outbox[_queue(inputs[0])] = orjson.dumps({"ends": ends, "records": lost})
+        destinations = state.destinations | dict.fromkeys(route.topics, route.destination)
         changes.state = replace(state, destinations=destinations, published=state.published | published)
 
     engine.amend(repair)
@@ -63,7 +70,10 @@ def _events_after(
     Then where the partitions end.
     """
     consumer.assign(topic.partitions)
-    ends, sources = consumer.end_offsets(topic.partitions), {route.source, *state.sources}
+    ends, sources = (
+        consumer.end_offsets(topic.partitions),
+        {*map(route.source_of, route.topics), HTTP_SOURCE, *state.sources},
+    )
     for partition, first in consumer.beginning_offsets(topic.partitions).items():
         consumer.seek(
             partition, min(max(state.published.get(topic.key(partition.partition), 0), first), ends[partition])
@@ -82,16 +92,18 @@ def _events_after(
     return later, {topic.key(partition.partition): end for partition, end in ends.items()}
 
 
-def correct(engine: Engine, route: Route, records: Topic) -> None:
-    """Publish the corrections that are due."""
-    for receipt, message in engine.store.read_outbox(_queue(route)).items():
-        doubt, offsets = orjson.loads(message), engine.store.read_state().offsets
-        if doubt["topic_id"] != records.id or all(offsets.get(key, 0) >= end for key, end in doubt["ends"].items()):
-            believed = (((source, name), (entity, stored)) for source, name, _, entity, stored in doubt["records"])
-            while page := dict(islice(believed, FULL_ROWS)):
-                engine.restate(page)
-            engine.store.acknowledge(_queue(route), [receipt])
+def correct(engine: Engine, inputs: Sequence[Topic]) -> None:
+    """Publish the corrections that are due. None waits for a topic that has been made again."""
+    keys = {topic.key(each.partition) for topic in inputs for each in topic.partitions}
+    for queue in map(_queue, inputs):
+        for receipt, message in engine.store.read_outbox(queue).items():
+            doubt, offsets = orjson.loads(message), engine.store.read_state().offsets
+            if all(offsets.get(key, 0) >= end for key, end in doubt["ends"].items() if key in keys):
+                believed = (((source, name), (entity, stored)) for source, name, _, entity, stored in doubt["records"])
+                while page := dict(islice(believed, FULL_ROWS)):
+                    engine.restate(page)
+                engine.store.acknowledge(queue, [receipt])
 
 
-def _queue(route: Route) -> str:
-    return f"restore:{route.topic}"
+def _queue(topic: Topic) -> str:
+    return f"restore:{topic.name}"

@@ -39,12 +39,13 @@ class RedisStore(Store):
         self._shards = Shards(self._client, namespace)
         self._home = self._shards.home
         self._thread = threading.local()
+        self._in_line = threading.Lock()  # a thread that only polled for the lease would seldom beat a busy one to it
         self.incarnation = self._client.check_servers()
         self._shards.read_head()
 
     @contextmanager
     def turn(self) -> Iterator[State]:
-        with self._client.lease(self._home + "turn"):
+        with self._in_line, self._client.lease(self._home + "turn"):
             head = self._shards.settled_head()
             self.incarnation = self._client.check_servers()
             self._thread.turn = _Turn(head, self._index(head))

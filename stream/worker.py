@@ -1,4 +1,4 @@
-"""`dupstream worker`: Faust runs the process, and the pump is its one service."""
+"""`dupstream worker`: Faust runs the process, with the pump as its service and the API as its web server."""
 
 import asyncio
 import gc
@@ -10,13 +10,15 @@ from contextlib import suppress
 import faust
 import faust.app
 
-from matcher.deduplicator import Deduplicator
 from matcher.engine import Engine
-from matcher.errors import DupstreamError, Unavailable
-from stream.compiling import announce_compiling
+from matcher.errors import Unavailable
+from stream.compiling import announce_compiling, warm_up
 from stream.display import summary
-from stream.intake import Route
+from stream.route import Route
 from stream.supervisor import supervise
+from stream.vitals import Vitals
+from stream.web.listening import Listener
+from stream.web.server import start_server
 
 
 class _App(faust.App):
@@ -35,25 +37,33 @@ class _Worker(faust.Worker):
         self.spinner = None
 
 
-def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
+def run_worker(engine: Engine, route: Route, listener: Listener, exit_at_end: bool) -> None:
     started = time.monotonic()
-    if len({route.topic, route.events_topic, route.dead_letter_topic}) < 3:
-        raise DupstreamError("the input, events and dead-letter topics must differ")
-    route.kafka.ensure_topics([route.topic, route.events_topic, route.dead_letter_topic])
+    route.kafka.ensure_topics(route.all_topics)
     announce_compiling()
-    _warm_up(engine)
+    warm_up(engine.settings)  # compiling holds the GIL, and missed heartbeats would lose the worker its partitions
     gc.freeze()  # a full collection would go through all of numba's objects, and pause the stream
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    app = _App(route.group, web_enabled=False, worker_redirect_stdouts=False)
+    app = _App(route.group, worker_redirect_stdouts=False)
     worker = _Worker(app, loop)
     failures: list[BaseException] = []
     stopping = threading.Event()
 
+    vitals = Vitals(engine.tally, reads_kafka=True, queues=[route.unique_queue] if route.unique_queue else [])
+
+    @app.web_server
+    class WebService(faust.Service):
+        async def on_start(self) -> None:
+            self.runner = await start_server(engine, listener, route.source, vitals)
+
+        async def on_stop(self) -> None:
+            await self.runner.cleanup()
+
     @app.service
     class PumpService(faust.Service):
         async def on_start(self) -> None:
-            self.running = loop.run_in_executor(None, supervise, engine, route, exit_at_end, stopping)
+            self.running = loop.run_in_executor(None, supervise, engine, route, vitals, exit_at_end, stopping)
             self.running.add_done_callback(self.on_pump_end)
 
         def on_pump_end(self, running: "asyncio.Future[None]") -> None:
@@ -72,14 +82,3 @@ def run_worker(engine: Engine, route: Route, exit_at_end: bool) -> None:
         raise failure
     with suppress(Unavailable):  # it was told to stop during an outage, which it has reported
         summary(engine.tally, engine.store.read_state(), time.monotonic() - started)
-
-
-def _warm_up(engine: Engine) -> None:
-    """Compiling holds the GIL, and missed heartbeats would get the worker thrown out of its group."""
-    records = [
-        {"id": str(number % 40), "text": f"text {number // 4} of {number % 3}", "other": f"a{number // 5}"}
-        for number in range(60)
-    ]
-    deduplicator = Deduplicator(**vars(engine.settings) | {"id_field": None, "version_field": None})
-    deduplicator.add(records)
-    deduplicator.delete(range(20))

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 
 from matcher import Deduplicator
+from stream.compiling import compile_all
 
 SYLLABLES = [onset + vowel for onset in "bdfghklmnprstvzłж" for vowel in "aeiouó"]
 
@@ -79,5 +80,6 @@ def as_sets(groups):
 
 
 def compile_kernels():
+    compile_all()
     for weighting in ("adaptive", "paper"):
         Deduplicator(weighting=weighting).add(changing_people(1500))

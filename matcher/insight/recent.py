@@ -1,7 +1,4 @@
-"""The latest duplicates, and the latest pairs that are worth a person's look.
-
-Both are read from the stored records, newest first. So they cost the stream nothing, and no list can go out of date.
-"""
+"""The latest duplicates, and the latest pairs that are worth a look. Both go through the records, newest first."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,16 +9,17 @@ import numpy as np
 
 from matcher.bodies import identities
 from matcher.compiled import Ints
-from matcher.decisions import APART
 from matcher.desk import Desk
+from matcher.doubts import possible_matches
 from matcher.engine import Engine
 from matcher.errors import NotStored
+from matcher.graph import NO_ENTITY
 from matcher.insight.explanation import explain
 from matcher.lookup import Identity
 from matcher.ragged import distinct
 
-_RECORDS_PER_TURN = 500  # writers wait no longer than these take
-_MOST_RECORDS = 10_000  # that one call goes through
+_RECORDS_PER_TURN = 1_000  # writers wait no longer than these take
+_MOST_RECORDS = 20_000  # that one call goes through
 
 _Finder = Callable[[Desk, Ints], dict[int, int]]  # for some of these records, the other record of a pair
 
@@ -31,7 +29,7 @@ def duplicates(engine: Engine, most: int, before: int | None = None) -> dict[str
 
 
 def possible_duplicates(engine: Engine, most: int, before: int | None = None) -> dict[str, Any]:
-    return _latest(engine, _doubtful, most, before)
+    return _latest(engine, _undecided, most, before)
 
 
 def _latest(engine: Engine, finder: _Finder, most: int, before: int | None) -> dict[str, Any]:
@@ -52,7 +50,7 @@ def _latest(engine: Engine, finder: _Finder, most: int, before: int | None) -> d
 
 def _named_pairs(finder: _Finder, numbers: Ints, desk: Desk) -> list[tuple[int, Identity, Identity]]:
     stock = desk.stock()
-    partners = finder(desk, numbers[stock.read(numbers).entities > 0])
+    partners = finder(desk, numbers)
     both, _ = distinct(np.array([*partners, *partners.values()], np.int64))
     named = dict(zip(both.tolist(), zip(*identities(stock.read(both).bodies, stock.names), strict=True), strict=True))
     return [(number, named[number], named[partners[number]]) for number in sorted(partners, reverse=True)]
@@ -65,17 +63,10 @@ def _linked(desk: Desk, numbers: Ints) -> dict[int, int]:
     return {later: earlier for earlier, later in links[np.isin(links[:, 1], numbers)][::-1].tolist()}
 
 
-def _doubtful(desk: Desk, numbers: Ints) -> dict[int, int]:
-    """The best earlier candidate of each record that joined none, if the model in force calls the match possible."""
-    stock, judge = desk.stock(), desk.judge()
-    candidates = stock.candidates(numbers)
-    compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
-    records, (left, right) = stock.read(compared), places.reshape(2, -1)
-    earlier = records.arrivals[right] < records.arrivals[left]
-    joined = left[earlier & (records.entities[left] == records.entities[right])]
-    left, right = (side[earlier & ~np.isin(left, joined)] for side in (left, right))
-    scores = judge.compare(records.bodies, left, right).scores
-    scores = desk.decisions.overruled(scores, compared[left], compared[right], APART, 0)
-    scores = judge.among_rivals(scores, left, right, both_sides=False)
-    rising = [pair for pair in scores.argsort() if scores[pair] >= judge.weighting.possible_from]
-    return {int(compared[left[pair]]): int(compared[right[pair]]) for pair in rising}
+def _undecided(desk: Desk, numbers: Ints) -> dict[int, int]:
+    """The `possible` pairs that are still stored and apart, and that nobody has ruled on."""
+    pairs = possible_matches(desk.stock().store, numbers)
+    both, _ = distinct(np.array([*pairs, *pairs.values()], np.int64))
+    entities = dict(zip(both.tolist(), desk.stock().read(both).entities.tolist(), strict=True))
+    decided = {(one, other) for one, other, _ in desk.decisions.of(both).tolist()}
+    return {a: b for a, b in pairs.items() if entities[b] not in (NO_ENTITY, entities[a]) and (a, b) not in decided}

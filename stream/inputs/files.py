@@ -150,7 +150,7 @@ class InputFile:
             separator, rows, pages = delimited(blocks)
             self.style = Style(".csv", separator, "\r\n" if first_line.endswith("\r\n") else "\n", marked)
             return self._table(rows, pages, id_field)
-        if opening == "[" and suffix not in _JSON_SUFFIXES[1:]:
+        if opening == "[" and (suffix not in _JSON_SUFFIXES[1:] or first_line.lstrip("[ \t\r\n")[:1] in ("", "{")):
             self._unit, self.style = "item", Style(".json")
             items = parse_json("".join(chain.from_iterable(blocks)).encode())
             starts = range(0, len(items), FULL_ROWS)

@@ -89,7 +89,7 @@ def test_json_lines(read):
     assert notices[1].startswith("line 4: rejected: the text is not utf-8")
 
 
-@pytest.mark.parametrize("name", ["in.json", "in"])
+@pytest.mark.parametrize("name", ["in.json", "in.jsonl", "in"])
 def test_a_json_array(read, name):
     assert read('\ufeff\n[\n {"a": 1},\n {"a": 2}\n]', name) == ([{"a": 1}, {"a": 2}], [])
 

@@ -1,0 +1,1 @@
+"""The HTTP API, the dashboard and metrics, for the worker and for `dupstream serve`."""
