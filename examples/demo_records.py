@@ -26,7 +26,7 @@ def customer() -> dict[str, str]:
         "birth_date": f"{random.randint(1940, 2005)}-{random.randint(1, 12):02}-{random.randint(1, 28):02}",
         "street": f"{random.randint(1, 200)} {place_name()} {random.choice(['Road', 'Street', 'Lane'])}",
         "city": random.choice(STARTS) + "chester",
-        "email": f"{given[0]}{family}{random.randrange(100)}@mail.example".lower(),
+        "email": f"{given[0]}{family}{random.randrange(100)}@x.example".lower(),
     }
 
 
@@ -43,5 +43,5 @@ if __name__ == "__main__":
             record = {name: retyped(value) for name, value in random.choice(known).items()}
         else:
             known.append(record := customer())
-        print(json.dumps({"id": uuid.uuid4().hex[:12], **record}), flush=True)
+        print(json.dumps({"id": uuid.uuid4().hex[:10], **record}), flush=True)
         time.sleep(1 / RECORDS_PER_SECOND)

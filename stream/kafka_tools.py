@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import chain
 
 import orjson
 from kafka import KafkaConsumer, KafkaProducer
@@ -14,6 +14,7 @@ from matcher.errors import DupstreamError, InvalidRecord
 from matcher.layouts import id_name
 from stream.display import EventView, notice, progress
 from stream.inputs.files import InputFile
+from stream.inputs.pages import PAUSE, Page
 from stream.inputs.reading import Reading
 from stream.kafka_client import Kafka
 from stream.messages import MAX_MESSAGE_BYTES, dump_json
@@ -28,21 +29,23 @@ def feed_files(paths: Sequence[str], reading: Reading, kafka: Kafka, topic: str,
     producer = kafka.connect(KafkaProducer, batch_size=256 << 10, linger_ms=20)
     with kafka.errors(), closing(producer):
         for file in files:
-            messages = _messages(file, id_field)
+            sent = []
             with progress(file.size) as advance:
-                while sent := [producer.send(topic, value, key) for key, value in islice(messages, 4 * FULL_ROWS)]:
-                    producer.flush()
-                    for future in sent:
-                        future.get()
-                    advance(reading.taken, file.bytes_read)
+                for page in chain(file.pages(id_field), [PAUSE]):
+                    sent += [producer.send(topic, value, key) for key, value in _messages(file, page, id_field)]
+                    if not page.places or len(sent) >= 4 * FULL_ROWS:
+                        producer.flush()
+                        while sent:
+                            sent.pop().get()
+                        advance(reading.taken, file.bytes_read)
     reading.require_records()
     unused = ", ".join(f"{count:,} {name}" for name, count in reading.unused.items())
     notice(f"done in {time.monotonic() - started:.1f} s: {reading.taken:,} records sent to {topic}, {unused}")
 
 
-def _messages(file: InputFile, id_field: str | None) -> Iterator[tuple[bytes | None, bytes]]:
+def _messages(file: InputFile, page: Page, id_field: str | None) -> Iterator[tuple[bytes | None, bytes]]:
     """Each record as JSON, keyed by its id so that its versions stay in order."""
-    for place, record in file.records(id_field):
+    for place, record in zip(*page, strict=True):
         try:
             fields = dict(zip(file.names, record, strict=True)) if file.names else record
             if not isinstance(fields, dict):

@@ -68,11 +68,6 @@ class InputFile:
                 batch = Batch(settings, source, derive_id)
         yield batch
 
-    def records(self, id_field: str | None) -> Iterator[tuple[int, Any]]:
-        """Each readable record with its line."""
-        for page in self.pages(id_field):
-            yield from zip(*page, strict=True)
-
     def pages(self, id_field: str | None) -> Iterator[Page]:
         """The readable records: lists of cells if the file has `names`, or else parsed JSON."""
         try:

@@ -25,7 +25,8 @@ def read(tmp_path):
         path, notices = tmp_path / name, []
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         file = InputFile(str(path), Reading(report=notices.append, **options))
-        rows = [dict(zip(file.names, row, strict=True)) if file.names else row for _, row in file.records(id_field)]
+        records = [record for page in file.pages(id_field) for record in page.records]
+        rows = [dict(zip(file.names, row, strict=True)) for row in records] if file.names else records
         return rows, [notice.removeprefix(f"{path}: ") for notice in notices]
 
     return read

@@ -91,7 +91,7 @@ def test_every_format_reads_back(tmp_path, suffix):
     with path.open("wb") as file:
         write_rows(file, str(path), {name: name for name in names}, [Rows(names, rows), Rows(names, [])], Style())
     file = InputFile(str(path), Reading())
-    assert [row if file.names else list(row.values()) for _, row in file.records(None)] == rows
+    assert [row if file.names else list(row.values()) for page in file.pages(None) for row in page.records] == rows
 
 
 def test_no_cell_or_heading_becomes_a_formula(dupstream, tmp_path):
