@@ -1,4 +1,4 @@
-"""Checks to make before a release, none of which needs a Docker engine: python -m scripts.release."""
+"""Checks to make before a release, none of which needs a Docker engine. `promtool` must be on the path."""
 
 import os
 import re
@@ -46,7 +46,7 @@ def check_configuration(folder: Path) -> None:
     ports = [port for service in stack["services"].values() for port in service.get("ports", ())]
     require({port.get("host_ip") for port in ports} == {"127.0.0.1"}, "a port is published beyond loopback")
     output(servers.program("actionlint"))
-    output(servers.program("promtool"), "test", "rules", DEPLOY / "prometheus" / "alerts.test.yaml")
+    output("promtool", "test", "rules", DEPLOY / "prometheus" / "alerts.test.yaml")
     (folder / "all.yaml").write_text(output(servers.program("kustomize"), "build", DEPLOY / "kubernetes"))
     output(sys.executable, "-m", "venv", folder / "venv")
     output(folder / "venv/bin/pip", "install", "kubernetes-validate")

@@ -24,7 +24,6 @@ PACKAGES = {  # Debian's and conda-forge's, where they are not the program's nam
     "java": ("default-jre-headless", "openjdk=17"),
     "mvn": ("maven", "maven"),
     "chromium": ("chromium", None),
-    "promtool": ("prometheus", None),
 }
 
 KAFKA_PROPERTIES = """\

@@ -40,7 +40,7 @@ def golden_records(judge: Judge, entities: list[list[Record]]) -> list[Golden]:
 
 
 def _differ(votes: _Votes) -> bool:
-    return len(votes) > 1 and any(values != votes[0][0] for values, _ in votes)
+    return len(votes) > 1 and [values for values, _ in votes].count(votes[0][0]) < len(votes)
 
 
 def _elect(votes: _Votes, meanings: dict[str, int]) -> dict[str, Any]:

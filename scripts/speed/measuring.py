@@ -25,6 +25,8 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
+Timing = tuple[str, float, float | None]  # a name, seconds, and F1 if the job decides anything
+
 
 class Cost(NamedTuple):
     seconds: float

@@ -9,13 +9,13 @@ import orjson
 
 from scripts import servers
 from scripts.speed.customers import Customers, as_record, write_csv
-from scripts.speed.measuring import DUPSTREAM, cost_of, f1_of, scratch_folder
+from scripts.speed.measuring import DUPSTREAM, Timing, cost_of, f1_of, scratch_folder
+from scripts.speed.serving import http_timings
 from scripts.synthetic.pools import vocabulary
 from scripts.synthetic.slips import Record, thinned
+from stream.outputs.formats import Rows, Style, write_rows
 
 _CYRILLIC = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абцдефгхийклмнопщрстувшжыз")
-
-Timing = tuple[str, float, float | None]  # a name, seconds, and F1 if the job decides anything
 
 
 @click.command()
@@ -42,6 +42,12 @@ def _timings(folder: Path, size: int, seed: int, url: str, brokers: str) -> Iter
         path.write_bytes(b"\n".join(orjson.dumps({"id": str(at)} | each) for at, each in enumerate(some)))
         return path
 
+    def saved_as(name: str) -> Path:
+        header, numbered = ["id", *names], [[str(at), *row.split("\t")] for at, row in enumerate(rows)]
+        with (folder / name).open("wb") as file:
+            write_rows(file, name, {column: column for column in header}, [Rows(header, numbered)], Style())
+        return folder / name
+
     def run(name: str, source: Path, labels: list[int], *options: object) -> Timing:
         return (
             name,
@@ -55,6 +61,12 @@ def _timings(folder: Path, size: int, seed: int, url: str, brokers: str) -> Iter
     yield run("CSV", table, people)
     yield run("events written", table, people, "--events", folder / "events.jsonl", "--emit-new")
     yield run("report", table, people, "--report", folder / "report.html")
+    yield run("rows, unique", table, people, "--rows", folder / "rows.csv", "--unique", folder / "unique.csv")
+    yield run("golden", table, people, "--golden", folder / "golden.csv")
+    yield run("xlsx", saved_as("in.xlsx"), people)
+    yield run("Parquet", saved_as("in.parquet"), people)
+    piped = cost_of("sh", "-c", 'cat "$0" | "$@"', table, *DUPSTREAM, "run", "-", "--clusters", clusters)
+    yield "pipe", piped.seconds, f1_of(clusters, people)
     yield run("JSON Lines", lines(records), people)
     yield run("non-Latin", lines(map(_in_cyrillic, records)), people)
     yield run("100 sparse fields", lines(map(_sparse, records, people)), people)
@@ -65,6 +77,8 @@ def _timings(folder: Path, size: int, seed: int, url: str, brokers: str) -> Iter
     written = rng.choices(list(texts), k=size // 10)
     yield run("long text", lines({"text": thinned(rng, texts[person], 0.05)} for person in written), written)
 
+    yield from http_timings(records, people)
+    yield run("in a file", table, people, "--store", folder / f"{size}.db")
     yield run("on Redis", lines(records), people, *store)
     yield run("updates", lines(record | {"city": rng.choice(records)["city"]} for record in records), people, *store)
     yield command("export", "export", *store, "--clusters", clusters)

@@ -5,7 +5,7 @@ import gzip
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple
@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 from stream.messages import dump_json, parse_json
 
 _OPENERS = ("=", "+", "-", "@", "\t", "\r")
-_MAY_OPEN = re.compile(r'[=+\-@\t\r](?<![^\n,;|\t"].)')  # a quick test on a whole page of rows
+_MAY_OPEN = re.compile(r'[=+\-@\t\r](?<![^\n,;|\t"].)')  # a quick test on rows as they are written
 _PLAIN = re.compile(r"[+-]?[\d.,]*(?:(?<=\d)[eE][+-]?\d+)?|\+\d[\d ().-]*")  # a number, or a telephone's
 _GZIP_LEVEL = 6
 
@@ -84,20 +84,21 @@ def as_text(cell: str) -> str:
 
 
 def _delimited(rows: Sequence[Sequence[str]], separator: str, line_end: str) -> str:
-    def joined(some: Iterable[Iterable[str]]) -> str:
-        lines: list[str] = []
-        # The writer quotes only the characters of its own line end, so that must hold both.
-        csv.writer(SimpleNamespace(write=lines.append), delimiter=separator).writerows(some)
-        return "".join(lines if line_end == "\r\n" else (line[:-2] + line_end for line in lines))
-
-    text = joined(rows)
-    return joined(map(as_text, cells) for cells in rows) if _MAY_OPEN.search(text) else text
+    lines: list[str] = []
+    # The writer quotes only the characters of its own line end, so that must hold both.
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=separator)
+    writer.writerows(rows)
+    if _MAY_OPEN.search("".join(lines)):
+        for place in compress(range(len(rows)), map(_MAY_OPEN.search, lines)):
+            writer.writerow(map(as_text, rows[place]))
+            lines[place] = lines.pop()
+    return "".join(lines if line_end == "\r\n" else (line[:-2] + line_end for line in lines))
 
 
 def _cells(columns: list[str], rows: Rows) -> Sequence[Sequence[str]]:
     if rows.names and list(rows.names) == columns:
         return rows.records
-    return [[_cell(record.get(name)) for name in columns] for record in as_dicts(rows)]
+    return [[it if isinstance(it, str) else _cell(it) for it in map(record.get, columns)] for record in as_dicts(rows)]
 
 
 def _cell(value: object) -> str:
