@@ -1,11 +1,13 @@
 """Print made-up customers as JSON Lines, 50 a second. Three in ten repeat an earlier one, with slips.
 
 python examples/demo_records.py | dupstream run -
+python examples/demo_records.py 2000 > demo.jsonl      # so many, at once
 """
 
 import json
 import random
 import string
+import sys
 import time
 import uuid
 
@@ -38,10 +40,11 @@ def retyped(value: str) -> str:
 
 if __name__ == "__main__":
     known = [customer()]
-    for _ in range(RECORDS):
+    count = int(sys.argv[1]) if sys.argv[1:] else None
+    for _ in range(count or RECORDS):
         if random.random() < 0.3:
             record = {name: retyped(value) for name, value in random.choice(known).items()}
         else:
             known.append(record := customer())
         print(json.dumps({"id": uuid.uuid4().hex[:10], **record}), flush=True)
-        time.sleep(1 / RECORDS_PER_SECOND)
+        time.sleep(0 if count else 1 / RECORDS_PER_SECOND)

@@ -93,7 +93,7 @@ def kafka_jars() -> Path:
 
 
 def install() -> None:
-    for name in ("redis-server", "java", "openssl"):
+    for name in ("redis-server", "java", "openssl", "curl"):
         program(name)
     chromium()
     kafka_jars()

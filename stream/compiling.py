@@ -61,7 +61,8 @@ def compile_all() -> None:
     # Some serve only a store that has placeholders, or has outgrown its profile's sample.
     people = (number * 7_919 % 1_500 for number in range(2_400))
     Deduplicator(reweight_every=1_100).add(
-        {"name": f"a{n**3} b{n % 97}", "phone": f"555 {n**2 if n % 5 else 1234567}", "city": f"c{n % 9}"} for n in people
+        {"name": f"a{n**3} b{n % 97}", "phone": f"555 {n**2 if n % 5 else 1234567}", "city": f"c{n % 9}"}
+        for n in people
     )
 
 

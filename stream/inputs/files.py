@@ -88,10 +88,13 @@ class InputFile:
 
     def reject(self, place: int, error: Exception) -> None:
         """Take back a record that was given as readable."""
+        undecodable = isinstance(error.__cause__, UnicodeError)
+        if undecodable and self.names:  # to go on would drop every row with an accent
+            raise DupstreamError(f"{self.where(place)}: {self._wrong_encoding}")
         self._reading.taken -= 1
         self._reading.rejected += 1
         self.kept.pop(place, None)
-        self._note(place, f"rejected: {self._wrong_encoding if isinstance(error.__cause__, UnicodeError) else error}")
+        self._note(place, f"rejected: {self._wrong_encoding if undecodable else error}")
 
     def where(self, place: int) -> str:
         return f"{self.label}: {self._unit} {place}"
@@ -131,7 +134,7 @@ class InputFile:
 
     def _parse_text(self, marked: bool, id_field: str | None) -> Iterator[Page]:
         encoding = "utf-8-sig" if self._reading.encoding == "utf-8" else self._reading.encoding
-        # Undecodable bytes become surrogates, which spoil their own row and no other.
+        # Undecodable bytes become surrogates, so that their line can be named.
         text = io.TextIOWrapper(self.binary, encoding, "surrogateescape", newline="")
         blocks, head, first_line = blocks_of_pipe(text) if self.size is None else blocks_of_file(text), [], ""
         for block in blocks:

@@ -1,6 +1,8 @@
 """Events to a file or the screen, by way of the store's outbox."""
 
 import gzip
+import mmap
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -13,6 +15,7 @@ from stream.display import EventView
 from stream.outputs.files import STDOUT, Mode, open_output
 
 SCREEN = "\0"  # in place of a path: tables on standard output
+_EVENT_START = b'{"version":'
 
 
 class EventOutput:
@@ -32,6 +35,8 @@ class EventOutput:
             path = STDOUT if self._path == SCREEN else self._path
             file = cache(lambda: stack.enter_context(open_output(path, self._mode)))
             view = EventView() if self._path == SCREEN else None
+            if self._mode == "append" and path != STDOUT and Path(path).is_file():
+                _cut_torn_event(Path(path))
             if self._mode != "overwrite":  # which waits, so that a run that fails at once destroys nothing
                 file()
 
@@ -45,3 +50,13 @@ class EventOutput:
 
             yield deliver
             file()
+
+
+def _cut_torn_event(path: Path) -> None:
+    """A writer that was killed may have left half a line. That event is still in the outbox."""
+    if size := path.stat().st_size:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            start = content.rfind(b"\n") + 1
+            torn = start < size and _EVENT_START.startswith(content[start : start + len(_EVENT_START)])
+        if torn:
+            os.truncate(path, start)

@@ -96,11 +96,19 @@ def test_rows_without_ids_are_recognised_on_replay_and_copies_are_duplicates(dup
 
 
 def test_bad_rows_are_counted_and_the_run_goes_on(dupstream, tmp_path):
-    (tmp_path / "in.csv").write_bytes(b"id,name\n1,Ada\n2,Zo\xeb\n3,too,many\n4,Ada\n")
+    (tmp_path / "in.csv").write_bytes(b"id,name\n1,Ada\n2\n3,too,many\n4,Ada\n")
     done = dupstream("run", "in.csv", "--clusters", "-")
     assert [row["id"] for row in clusters_in(done.stdout)] == ["1", "4"]
-    for part in ("in.csv: line 3: rejected", "--encoding", "in.csv: line 4: rejected", "2 rejected"):
+    for part in ("in.csv: line 3: rejected", "in.csv: line 4: rejected", "2 rejected"):
         assert part in done.stderr
+
+
+def test_a_table_in_another_encoding_stops_the_run_and_loses_no_row(dupstream, tmp_path):
+    (tmp_path / "in.csv").write_bytes("id,name\n1,Ada\n2,Zoë\n".encode("cp1252"))
+    done = dupstream("run", "in.csv", "--unique", "out.csv", status=1)
+    assert "line 3: the text is not utf-8; name its encoding with --encoding" in done.stderr
+    assert not (tmp_path / "out.csv").exists()
+    assert dupstream("run", "in.csv", "--unique", "-", "--encoding", "cp1252").stdout == "id,name\n1,Ada\n2,Zoë\n"
 
 
 def test_a_failed_run_leaves_its_outputs_as_they_were(dupstream, tmp_path):

@@ -33,6 +33,8 @@ def test_a_killed_run_is_taken_up_by_the_next(dupstream, tmp_path):
         process.kill()
         process.wait()
         assert store.read_state().records < len(records)
+    with (tmp_path / "e.jsonl").open("a") as file:
+        file.write('{"version":1,"ty')  # as a kill in the middle of a write leaves it
     dupstream(*command)
     events = {event["sequence"]: event for event in map(json.loads, (tmp_path / "e.jsonl").open())}
     assert list(events.values()) == Deduplicator().add(records, "in.csv")
