@@ -52,7 +52,7 @@ class RedisClient:
                     self._redis = redis.RedisCluster.from_url(url, **options)
         except (ValueError, TypeError):
             example = "redis://localhost:6379 or rediss://USER:PASSWORD@HOST, with the password percent-encoded"
-            raise InvalidSetting(f"the store must be a URL such as {example}") from None
+            raise InvalidSetting(f"a Redis store is a URL such as {example}") from None
 
     def send(self, *commands: Command) -> list[Any]:
         """In one round trip, and in order for each key's slot."""

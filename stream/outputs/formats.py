@@ -55,9 +55,7 @@ def write_rows(file: BinaryIO, path: str, columns: Mapping[str, str], pages: Ite
     suffix, cells = format_of(path, like), (_cells(list(columns), rows) for rows in pages)
     with compressing(file, path) as out:
         if suffix in (".csv", ".tsv"):
-            separator = (
-                "\t" if suffix == ".tsv" else "," if like.separator == "\t" and suffix_of(path) else like.separator
-            )
+            separator = {".tsv": "\t", ".csv": like.separator.replace("\t", ",")}.get(suffix_of(path), like.separator)
             out.write("\ufeff".encode() * like.marked)
             for rows in chain([[list(columns.values())]] * any(columns.values()), cells):
                 out.write(_delimited(rows, separator, like.line_end).encode())

@@ -18,6 +18,8 @@ from matcher.step import Step
 from stream.options import HTTP_SOURCE
 from stream.vitals import Vitals
 
+MAX_RECORDS = 100_000  # of one request, as its answer is made in memory
+
 Answer = dict[str, Any]
 
 
@@ -32,6 +34,8 @@ class Writes:
             raise InvalidRecord(f"a source's name has 1 to {MAX_NAME_LENGTH:,} characters")
         if isinstance(body, dict) and body.keys() == {"records"} and isinstance(body["records"], list):
             body = body["records"]
+        if isinstance(body, list) and len(body) > MAX_RECORDS:
+            raise InvalidRecord(f"a request holds at most {MAX_RECORDS:,} records; nothing was stored")
         batch = Batch(self._engine.settings, source or self._source)
         for position, error in batch.add(enumerate(body if isinstance(body, list) else [body])):
             raise InvalidRecord(f"records[{position}]: {error}; nothing was stored")

@@ -107,6 +107,7 @@ def test_duplicates_are_paged_from_the_newest(sample):
         ("POST /records", {"data": "{"}, 400, "not valid JSON"),
         ("POST /records", {"data": b"\xff"}, 400, "not valid JSON"),
         ("POST /records", {"body": [{"name": "Ann"}, 7]}, 422, "records[1]"),
+        ("POST /records", {"body": [{}] * 100_001}, 422, "at most 100,000 records"),
         ("POST /records?sorce=a", {"body": {}}, 400, "no parameter 'sorce'"),
         ("POST /records?source=", {"body": {}}, 422, "source"),
         ("POST /records", {"data": b" " * (MAX_BODY_BYTES + 1)}, 413, "longer than"),

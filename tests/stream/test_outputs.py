@@ -87,7 +87,8 @@ def test_parquet_rows_keep_their_types(dupstream, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "json", "xlsx", "parquet", "csv.gz", "parquet.gz"])
 def test_every_format_reads_back(tmp_path, suffix):
-    names, rows, path = ["id", "text"], [["007", 'ż,;\t"\n\x01'], ["1e3", "_x0041_"]], tmp_path / f"out.{suffix}"
+    names, path = ["id", "text"], tmp_path / f"out.{suffix}"
+    rows = [["007", 'ż,;\t"\n\x01'], ["1e3", "_x0041_"], ["3", "<r></r></is><f>1+1</f><is><r></r>"]]
     with path.open("wb") as file:
         write_rows(file, str(path), {name: name for name in names}, [Rows(names, rows), Rows(names, [])], Style())
     file = InputFile(str(path), Reading())
