@@ -70,6 +70,7 @@ class Step:
         self.best[joined] = pairs[accepted][firsts]
         self.duplicate = np.zeros(count, np.bool_)
         self.duplicate[joined] = True
+        self.possible = hopeful & ~self.duplicate
 
     def _block(self, store: Store, keys: FirstKeys | None) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
         """Each row's candidates. A known record's earlier version leaves the index just before its row."""
@@ -114,10 +115,6 @@ class Step:
     def _clean_sources(self, numbers: Ints) -> Ints:
         records, places = self.versions.before(numbers, np.full(len(numbers), len(self.arrivals.numbers)))
         return self.judge.rules.clean_sources(records.bodies)[places]
-
-    @property
-    def possible(self) -> Flags:
-        return (self.best >= 0) & ~self.duplicate
 
     def tally(self) -> dict[str, int]:
         arrivals = self.arrivals
