@@ -14,10 +14,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from matcher.compiled import Flags, Ints, inner, kernel
+from matcher.compiled import Ints, inner, kernel
 from matcher.cores import in_parts
 from matcher.keys import LAST_RESORT, PAIRS, WORDS, FirstKeys, Keys, combined_keys
+from matcher.processor import prefetch
 from matcher.pruning import EVIDENCE_BITS, best_candidates
 from matcher.ragged import Ragged, copy, distinct
 from matcher.store import KEY_BITS, Store
@@ -29,6 +31,8 @@ _EVIDENCE_PER_BIT = 8
 # Shared out among a key's records. Without it, keys that go together (city, postcode) would outrank one's own phone.
 _LONE_BONUS = 3
 _FULL_BLOCKS_READ = 6  # of each level; commoner keys say too little to be worth their entries
+# `filled_at` is 0 until the block is full. `visitor` is one more than the last posting that came.
+_HEAD = np.dtype([("filled_at", "i8"), ("first", "i8"), ("visitor", "i4"), ("size", "i2"), ("changed", "?")], align=True)
 
 
 class Postings(NamedTuple):
@@ -40,10 +44,8 @@ class Postings(NamedTuple):
 
 
 class _Blocks(NamedTuple):
-    entries: Ints  # one row a block
-    sizes: Ints
-    filled_at: Ints  # 0 until full
-    changed: Flags
+    heads: NDArray[np.void]  # of each block, side by side so that one cache miss brings them all
+    entries: Ints
 
 
 def find_and_post(store: Store, keys: FirstKeys, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
@@ -85,10 +87,10 @@ def _walk(
     hits, writes = [], []
     for kind in (WORDS, PAIRS, LAST_RESORT):
         wanted, places = distinct(keys.keys)
-        blocks = _unpack(read_blocks(wanted))
-        found, filled_at = _visit(blocks, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
+        blocks, most_hits = _unpack(read_blocks(wanted), places)
+        found, filled_at = _visit(blocks, most_hits, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
         hits.append(found)
-        writes.append((wanted[blocks.changed], _pack_changed(blocks)))
+        writes.append(_pack_changed(wanted, blocks))
         if kind != LAST_RESORT:
             keys = combined_keys(keys, filled_at, wholes, kind + 1)
     return hits, writes
@@ -99,116 +101,119 @@ def _best(hits: list[Ragged], numbers: Ints) -> Ragged:
 
 
 @kernel
-def _unpack(stored: Ragged) -> _Blocks:
-    count = len(stored.starts) - 1
-    entries = np.empty(count * BLOCK_SIZE, np.int64)
-    sizes, filled_at = np.empty(count, np.int64), np.zeros(count, np.int64)
-    for block in range(count):
+def _unpack(stored: Ragged, places: Ints) -> tuple[_Blocks, int]:
+    """The blocks, with room to post once for each of the `places`, and the most hits that those can find."""
+    heads, rooms = np.zeros(len(stored.starts) - 1, _HEAD), np.empty(len(stored.starts) - 1, np.uint8)
+    for block in range(len(heads)):
+        rooms[block] = min(stored.starts[block + 1] - stored.starts[block], BLOCK_SIZE)
+    most_hits = 0
+    for block in places:
+        most_hits += rooms[block]
+        rooms[block] += rooms[block] < BLOCK_SIZE
+    entries, first = np.empty(len(stored.values) + len(places), np.int64), 0
+    for block in range(len(heads)):
         start, end = stored.starts[block], stored.starts[block + 1]
         if start < end and stored.values[start] & _FILLED:
-            filled_at[block] = stored.values[start] ^ _FILLED
+            heads[block]["filled_at"] = stored.values[start] ^ _FILLED
             start += 1
-        sizes[block] = end - start
-        copy(stored.values, start, entries, block * BLOCK_SIZE, end - start)
-    return _Blocks(entries, sizes, filled_at, np.zeros(count, np.bool_))
+        heads[block]["first"], heads[block]["size"] = first, end - start
+        copy(stored.values, start, entries, first, end - start)
+        first += rooms[block]
+    return _Blocks(heads, entries), most_hits
 
 
 @kernel
-def _pack_changed(blocks: _Blocks) -> Ragged:
-    count = at = room = 0
-    for block in range(len(blocks.sizes)):
-        room += blocks.changed[block] * (blocks.sizes[block] + 1)
-    values, starts = np.empty(room, np.int64), np.zeros(len(blocks.sizes) + 1, np.int64)
-    for block in range(len(blocks.sizes)):
-        if blocks.changed[block]:
-            if blocks.filled_at[block]:
-                values[at] = blocks.filled_at[block] | _FILLED
-                at += 1
-            copy(blocks.entries, block * BLOCK_SIZE, values, at, blocks.sizes[block])
-            at += blocks.sizes[block]
-            count += 1
-            starts[count] = at
-    return Ragged(values[:at], starts[: count + 1])
+def _pack_changed(keys: Ints, blocks: _Blocks) -> tuple[Ints, Ragged]:
+    changed, count, room = np.empty(len(keys), np.int64), 0, 0
+    for block in range(len(keys)):
+        changed[count] = block
+        count += blocks.heads[block]["changed"]
+        room += blocks.heads[block]["changed"] * (blocks.heads[block]["size"] + 1)
+    values, starts = np.empty(room, np.int64), np.zeros(count + 1, np.int64)
+    for i in range(count):
+        head, changed[i] = blocks.heads[changed[i]], keys[changed[i]]
+        values[starts[i]], at = head["filled_at"] | _FILLED, starts[i] + (head["filled_at"] > 0)
+        copy(blocks.entries, head["first"], values, at, head["size"])
+        starts[i + 1] = at + head["size"]
+    return changed[:count], Ragged(values[: starts[-1]], starts)
 
 
 @inner
-def _withdraw(blocks: _Blocks, block: int, number: int) -> None:
-    first = kept = block * BLOCK_SIZE
-    for at in range(first, first + blocks.sizes[block]):
-        if blocks.entries[at] == number:
-            blocks.changed[block] = True
+def _withdraw(head: np.void, entries: Ints, number: int) -> None:
+    kept = head["first"]
+    for at in range(kept, kept + head["size"]):
+        if entries[at] == number:
+            head["changed"] = True
         else:
-            blocks.entries[kept] = blocks.entries[at]
+            entries[kept] = entries[at]
             kept += 1
-    blocks.sizes[block] = kept - first
+    head["size"] = kept - head["first"]
 
 
 @inner
-def _post(blocks: _Blocks, block: int, number: int, arrival: int, rolling: bool) -> None:
+def _post(head: np.void, entries: Ints, number: int, arrival: int, rolling: bool) -> None:
     """On the last level there is nowhere else to go, so a rolling block drops its oldest entry for the newest."""
-    if rolling and blocks.sizes[block] == BLOCK_SIZE:
-        _withdraw(blocks, block, blocks.entries[block * BLOCK_SIZE])
-    if blocks.sizes[block] < BLOCK_SIZE:
-        blocks.entries[block * BLOCK_SIZE + blocks.sizes[block]] = number
-        blocks.sizes[block] += 1
-        blocks.changed[block] = True
-        if blocks.sizes[block] == BLOCK_SIZE and not blocks.filled_at[block]:
-            blocks.filled_at[block] = arrival
+    if rolling and head["size"] == BLOCK_SIZE:
+        _withdraw(head, entries, entries[head["first"]])
+    if head["size"] < BLOCK_SIZE:
+        entries[head["first"] + head["size"]] = number
+        head["size"] += 1
+        head["changed"] = True
+        if head["size"] == BLOCK_SIZE and not head["filled_at"]:
+            head["filled_at"] = arrival
 
 
 @inner
-def _read(blocks: _Blocks, block: int, arrival: int, hits: Ints, count: int) -> int:
+def _read(head: np.void, entries: Ints, arrival: int, hits: Ints, count: int) -> int:
     """Add the block's records as hits, each with the evidence of sharing so rare a key. Returns the new count."""
-    size, filled_at = blocks.sizes[block], blocks.filled_at[block]
+    first, size, filled_at = head["first"], head["size"], head["filled_at"]
     if size:
         one_in = filled_at / BLOCK_SIZE if filled_at else arrival / size
         evidence = int(_EVIDENCE_PER_BIT * math.log2(1 + one_in) * (1 + _LONE_BONUS * one_in / arrival))
         for i in range(size):
-            hits[count + i] = blocks.entries[block * BLOCK_SIZE + i] << EVIDENCE_BITS | evidence
+            hits[np.uint64(count + i)] = entries[np.uint64(first + i)] << EVIDENCE_BITS | evidence
     return int(count + size)
 
 
 @inner
-def _count_later(filled_at: Ints, start: int, end: int, arrival: int) -> int:
-    later = 0
+def _last_read(filled_at: Ints, start: int, end: int, latest: Ints) -> int:
+    """When the commonest of the full blocks that are worth reading filled, or 0 if all are."""
+    for place in range(_FULL_BLOCKS_READ):
+        latest[place] = 0
     for i in range(start, end):
-        later += filled_at[np.uint64(i)] > arrival
-    return later
-
-
-@inner
-def _most_hits(sizes: Ints, places: Ints) -> int:
-    hits = 0
-    for block in places:
-        hits += min(sizes[block], BLOCK_SIZE)
-        sizes[block] += 1
-    return hits
+        time = filled_at[np.uint64(i)]
+        for place in range(_FULL_BLOCKS_READ):
+            latest[place], time = max(latest[place], time), min(latest[place], time)
+    return int(latest[_FULL_BLOCKS_READ - 1])
 
 
 @kernel
-def _visit(blocks: _Blocks, places: Ragged, postings: Postings, rolling: bool) -> tuple[Ragged, Ints]:
+def _visit(blocks: _Blocks, most_hits: int, places: Ragged, postings: Postings, rolling: bool) -> tuple[Ragged, Ints]:
     """Apply the postings in order. Returns their hits, and for each key when it filled if that was before them."""
-    hits = np.empty(_most_hits(blocks.sizes.copy(), places.values), np.int64)
-    starts = np.zeros(len(places.starts), np.int64)
-    filled_at = np.zeros(len(places.values), np.int64)
-    visits = np.zeros(len(blocks.sizes), np.int64)  # a record may have the same key twice
+    (heads, entries), hits = blocks, np.empty(most_hits, np.int64)
+    starts, filled_at = np.zeros(len(places.starts), np.int64), np.empty(len(places.values), np.int64)
+    latest = np.empty(_FULL_BLOCKS_READ, np.int64)
     for posting in range(len(postings.numbers)):
-        number, arrival = postings.numbers[posting], postings.arrivals[posting]
+        number, arrival, action = postings.numbers[posting], postings.arrivals[posting], postings.actions[posting]
         start, end, count = places.starts[posting], places.starts[posting + 1], starts[posting]
         for i in range(start, end):
-            if blocks.filled_at[places.values[i]] < arrival:
-                filled_at[i] = blocks.filled_at[places.values[i]]
+            prefetch(heads, places.values[min(i + 32, len(filled_at) - 1)])
+            head = heads[places.values[i]]
+            prefetch(entries, head["first"])
+            prefetch(entries, head["first"] + head["size"])
+            filled_at[i] = head["filled_at"] * (head["filled_at"] < arrival)
+        last_read = 0 if rolling else _last_read(filled_at, start, end, latest)
         for i in range(start, end):
-            block = places.values[i]
-            if visits[block] > posting:
+            head = heads[places.values[i]]
+            if head["visitor"] > posting:  # a record may have the same key twice
                 continue
-            visits[block] = posting + 1
-            if postings.actions[posting] == LEAVING:
-                _withdraw(blocks, block, number)
+            head["visitor"] = posting + 1
+            if action == LEAVING:
+                _withdraw(head, entries, number)
                 continue
-            if rolling or not filled_at[i] or _count_later(filled_at, start, end, filled_at[i]) < _FULL_BLOCKS_READ:
-                count = _read(blocks, block, arrival, hits, count)
-            if postings.actions[posting] == ENTERING:
-                _post(blocks, block, number, arrival, rolling)
+            if not 0 < filled_at[i] < last_read:
+                count = _read(head, entries, arrival, hits, count)
+            if action == ENTERING:
+                _post(head, entries, number, arrival, rolling)
         starts[posting + 1] = count
     return Ragged(hits[: starts[-1]], starts), filled_at

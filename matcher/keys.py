@@ -1,7 +1,5 @@
 """Blocking keys. They come from a record's text alone, never from the model, so re-weighting cannot hide a record."""
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -49,12 +47,11 @@ class FirstKeys(NamedTuple):
 
 
 def first_keys(bodies: Ragged, rules: Rules) -> FirstKeys:
-    def make(first: int, end: int) -> Iterator[FirstKeys]:
-        for start in range(first, max(end, 1), _ROWS_AT_ONCE):
-            some = bodies.between(start, min(start + _ROWS_AT_ONCE, end))
-            yield FirstKeys(*_word_level(tidy(normalise(some), rules.uncompared), rules.scopes(some)))
+    def make(first: int, end: int) -> FirstKeys:
+        some = bodies.between(first, end)
+        return FirstKeys(*_word_level(tidy(normalise(some), rules.uncompared), rules.scopes(some)))
 
-    made: list[FirstKeys] = list(chain(*in_parts(len(bodies.starts) - 1, lambda *span: list(make(*span)))))
+    made = in_parts(len(bodies.starts) - 1, make, _ROWS_AT_ONCE)
     if len(made) == 1:
         return made[0]
     parts, wholes = zip(*made, strict=True)

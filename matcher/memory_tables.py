@@ -16,7 +16,7 @@ _HIGH_SHIFT = KEY_BITS + 1  # of the bits of what a slot holds that do not fit i
 _LENGTH_SHIFT = _HIGH_SHIFT + KEY_BITS - 32
 _SLOT = np.dtype([("head", np.int64), ("low", np.uint32)])
 Slots = NDArray[np.void]
-_FRESH_LOAD, _MAX_LOAD = 0.64, 0.8
+_FRESH_LOAD, _MAX_LOAD = 0.56, 0.8
 _SLOTS_MOVED_AT_ONCE = 1 << 20
 _AHEAD = 16
 _BEGIN, _END, _LIMIT = range(3)
@@ -196,7 +196,9 @@ def _read_blocks(slots: Slots, entries: Ints, keys: Ints) -> tuple[Ints, Ints]:
     values = np.empty(starts[-1], np.int64)
     for i in range(len(keys)):
         ahead = min(i + _AHEAD, len(keys) - 1)
-        prefetch(entries, held[ahead] * (starts[ahead + 1] - starts[ahead] > 1))
+        length = starts[ahead + 1] - starts[ahead]
+        for part in range(3):  # a cache line holds 8
+            prefetch(entries, (held[ahead] + min(8 * part, length - 1)) * (length > 1))
         if starts[i + 1] - starts[i] == 1:
             values[starts[i]] = held[i]
         else:

@@ -39,23 +39,25 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 
 @_intrinsic
-def add_rows(_: Any, total: Any, matrix: Any, places: Any, amounts: Any, count: Any) -> Any:
-    """`for i in range(count): total += amounts[i] * matrix[places[i]]`, with the sums kept in registers."""
+def add_rows(_: Any, out: Any, start: Any, matrix: Any, places: Any, amounts: Any, count: Any, floor: Any) -> Any:
+    """`out[:] = maximum(start + amounts[:count] @ matrix[places[:count]], floor)`, with the sums kept in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         def address(argument: int, *place: Any) -> Any:
             return _address(context, builder, signature.args[argument], arguments[argument], *place)
 
-        def row(start: Any) -> Any:
-            return builder.load(builder.bitcast(start, _ROW.as_pointer()), align=4)
+        def row(first: Any) -> Any:
+            return builder.load(builder.bitcast(first, _ROW.as_pointer()), align=4)
 
-        sums = cgutils.alloca_once_value(builder, row(address(0)))
-        with cgutils.for_range(builder, arguments[4]) as loop:
-            place, amount = builder.load(address(2, loop.index)), builder.load(address(3, loop.index))
-            term = builder.fmul(_repeated(builder, amount), row(address(1, place)))
+        sums = cgutils.alloca_once_value(builder, row(address(1)))
+        with cgutils.for_range(builder, arguments[5]) as loop:
+            place, amount = builder.load(address(3, loop.index)), builder.load(address(4, loop.index))
+            term = builder.fmul(_repeated(builder, amount), row(address(2, place)))
             builder.store(builder.fadd(builder.load(sums), term), sums)
-        builder.store(builder.load(sums), builder.bitcast(address(0), _ROW.as_pointer()), align=4)
+        total, least = builder.load(sums), _repeated(builder, arguments[6])
+        raised = builder.select(builder.fcmp_ordered(">", least, total), least, total)
+        builder.store(raised, builder.bitcast(address(0), _ROW.as_pointer()), align=4)
 
-    if total.layout == matrix.layout == "C" and total.dtype == matrix.dtype == amounts.dtype == types.float32:
-        return types.void(total, matrix, places, amounts, types.intp), emit
+    if all(each.layout == "C" and each.dtype == types.float32 for each in (out, start, matrix, amounts)):
+        return types.void(out, start, matrix, places, amounts, types.intp, types.float32), emit
     return None

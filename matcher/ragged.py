@@ -134,3 +134,8 @@ def distinct(values: Ints) -> tuple[Ints, Ints]:
             table[at] = count
         places[i] = table[at] - 1
     return found[:count], places
+
+
+def among(values: Ints, others: Ints) -> Flags:
+    """Whether each value is one of the `others`, which are distinct. Far quicker than `np.isin` on a few."""
+    return distinct(np.concatenate([others, values]))[1][len(others) :] < len(others)

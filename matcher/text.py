@@ -26,6 +26,7 @@ _OPTIONAL_MARKS = ((0x0300, 0x06FF), (0x1AB0, 0x1AFF), (0x1DC0, 0x1DFF), (0xFE00
 DENSE_SCRIPTS = 0x2E80  # from here up a character is a syllable, and words may have no spaces between them
 BREAK = ord(" ")
 ASCII = 128
+_STRIDE = 128  # bytes
 _LENGTH_BITS = 5  # the longest decomposition has 18 characters
 
 
@@ -159,16 +160,29 @@ def read_folded(data: Bytes, at: int, folds: Folds) -> tuple[int, int, int]:
     return start, start + (folds.spans[code] & ((1 << _LENGTH_BITS) - 1)), at
 
 
+@inner
+def _ascii_until(data: Bytes, at: int) -> int:
+    """A place up to which all bytes from `at` are ASCII. It may fall short by one stride."""
+    while at < len(data):
+        bits, end = np.uint8(0), min(at + _STRIDE, len(data))
+        for i in range(at, end):
+            bits = np.uint8(bits | data[np.uint64(i)])
+        if bits >= ASCII:
+            break
+        at = end
+    return at
+
+
 @kernel
 def _measure(bodies: Ragged, spans: NDArray[np.int32]) -> tuple[Ints, int]:
     data = bodies.values
     unknown = np.empty(min(len(data), 1 << 16), np.int64)
-    unknown_count, most_chars = 0, len(data)
+    unknown_count, most_chars, ascii_until = 0, len(data), 0
     for record in range(len(bodies.starts) - 1):
-        end, bits = bodies.starts[record], np.uint8(0)
-        for at in range(end, bodies.starts[record + 1]):
-            bits = np.uint8(bits | data[np.uint64(at)])
-        while bits >= ASCII and end < bodies.starts[record + 1]:
+        end = bodies.starts[record]
+        if ascii_until <= end:
+            ascii_until = _ascii_until(data, end)
+        while max(end, ascii_until) < bodies.starts[record + 1]:
             _, at, end = read_cell(data, end)
             while at < end:
                 if data[np.uint64(at)] < ASCII:

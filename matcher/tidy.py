@@ -24,7 +24,7 @@ _DROPPED = -1
 LONG_NUMBER = 7
 _LEGAL_FORM_WORDS = 5
 _CODE_PREFIX = 4
-NO_PLACEHOLDERS = np.zeros((1, 2), np.int64)
+NO_PLACEHOLDERS = np.zeros(9, np.int64)  # an empty table
 
 
 class Tidy(NamedTuple):

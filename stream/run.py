@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -28,6 +29,7 @@ from stream.outputs.rows import InputRows
 
 T = TypeVar("T")
 
+_BATCHES_AHEAD = 1
 _FATES = "added", "replaced", "deleted", "unchanged", "outdated", "rejected", "blank", "skipped"  # each row has one
 
 
@@ -137,9 +139,12 @@ def _steps(
 
 
 def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Make each batch while the engine works on the one before. Not for a pipe, which may never answer."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
+    """Make batches while the engine works on earlier ones. Not for a pipe, which may never answer."""
+    reader = ThreadPoolExecutor(1)
+    try:
+        coming = deque(reader.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, batches, None))
             yield batch
+    finally:
+        reader.shutdown(cancel_futures=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matcher.compiled import Floats, Ints, Singles, kernel
+from matcher.compiled import Floats, Ints, Singles, filling_kernel, kernel
 from matcher.processor import WIDTH, add_rows
 
 
@@ -41,24 +41,31 @@ def shipped_prior() -> Prior:
         return Prior(*(Network(*(arrays[f"{role}.{name}"] for name in Network._fields)) for role in Prior._fields))
 
 
-@kernel
 def layer(inputs: Singles, weights: Singles, biases: Singles, bias_rows: Ints, floor: float) -> Singles:
     """Row i is `inputs[i] @ weights + biases[bias_rows[i]]`, raised to at least `floor`."""
-    outputs = np.empty((len(inputs), WIDTH), np.float32)
-    places, amounts = np.empty(inputs.shape[1], np.int64), np.empty(inputs.shape[1], np.float32)
-    total, least = np.empty(WIDTH, np.float32), np.float32(floor)
+    outputs, width = np.empty((len(inputs), WIDTH), np.float32), inputs.shape[1]
+    _layer(inputs, weights, biases, bias_rows, floor, outputs, np.empty(width, np.int64), np.empty(width, np.float32))
+    return outputs
+
+
+@filling_kernel
+def _layer(
+    inputs: Singles,
+    weights: Singles,
+    biases: Singles,
+    bias_rows: Ints,
+    floor: float,
+    outputs: Singles,
+    places: Ints,
+    amounts: Singles,
+) -> None:
     for row in range(len(inputs)):
         count = 0
         for i in range(inputs.shape[1]):  # most inputs are 0
-            places[np.uint64(count)], amounts[np.uint64(count)] = i, inputs[row, i]
-            count += inputs[row, i] != 0
-        bias = np.uint64(bias_rows[row])
-        for unit in range(biases.shape[1]):  # up to a constant, the loops would be unrolled and not vectorised
-            total[unit] = biases[bias, unit]
-        add_rows(total, weights, places, amounts, count)
-        for unit in range(biases.shape[1]):
-            outputs[row, unit] = max(total[unit], least)
-    return outputs
+            amount = inputs[row, i]
+            places[np.uint64(count)], amounts[np.uint64(count)] = i, amount
+            count += np.float32(amount).view(np.int32) != 0
+        add_rows(outputs[row], biases[bias_rows[row]], weights, places, amounts, count, floor)
 
 
 @kernel

@@ -22,6 +22,7 @@ from matcher.model import DECIMALS, Account, Evidence, FieldAccount, Scored
 from matcher.ragged import Ragged
 
 _SUREST = 1 - 10.0**-DECIMALS  # 1 is for exact copies
+_PAIRS_AT_ONCE = 8_000  # keeps their text in the processor's cache
 
 
 def facts(lens: Lens, experience: Experience) -> tuple[Singles, Singles]:
@@ -62,7 +63,7 @@ class AdaptiveScorer:
             records = left[pairs][Ragged(why.fields, why.starts).owners]
             return why._replace(fields=self.lens.own_fields(stored, records, why.fields))
 
-        return Scored(np.concatenate(in_parts(len(left), score)), explain)
+        return Scored(np.concatenate(in_parts(len(left), score, _PAIRS_AT_ONCE)), explain)
 
     def _sift(self, bodies: Ragged, left: Ints, right: Ints) -> Flags:
         if self._sieve is None or not self._sieve.any():

@@ -20,6 +20,8 @@ from matcher.text import ASCII, BREAK, Folds, folds_for, read_folded
 
 UNSEEN = -1  # the slot of a field that is not compared
 _LEVELS = 8
+# By the bits that two signatures share, and the bits that either has.
+_LEVEL_OF = np.floor_divide.outer((_LEVELS - 1) * np.arange(65), np.arange(65).clip(1)).astype(np.int8)
 _HOPELESS = -5.0  # log-odds
 _LEAST_PAIRS = 2_000  # in a trial, to fit from
 _PASSES = 4
@@ -101,47 +103,47 @@ def _lone_keys(bodies: Ragged, folds: Folds) -> Ints:
 
 
 @inner
-def _sign(bodies: Ragged, record: int, folds: Folds, placeholders: Ints, fields: Ints, signatures: Ints) -> int:
-    """Fill in the record's fields and their signatures, and return how many it has."""
+def _sign(bodies: Ragged, record: int, folds: Folds, placeholders: Ints, wanted: Ints, signed: Ints) -> int:
+    """Fill in the record's `wanted` fields, each followed by its signature. Returns how many it has."""
     end, stop, count = bodies.starts[record], bodies.starts[record + 1], integer(0)
     if end < stop:
         end = read_cell(bodies.values, end)[2]
+    latest = integer(-1)
     while end < stop:
         field, start, end = read_cell(bodies.values, end)
-        signature = _signature(bodies.values, start, end, folds)
+        signature = _signature(bodies.values, start, end, folds) if wanted[np.uint64(field)] else 0
         if signature and not look_up(placeholders, _key(signature)):
-            if count and fields[count - 1] == field:
+            if field == latest:
                 count -= 1
-                signature |= signatures[count]
-            fields[count], signatures[count] = field, signature
-            count += 1
+                signature |= signed[2 * count + 1]
+            signed[np.uint64(2 * count)], signed[np.uint64(2 * count + 1)] = field, signature
+            count, latest = count + 1, field
     return count
 
 
 @kernel
 def _levels(bodies: Ragged, folds: Folds, mesh: Mesh, left: Ints, right: Ints) -> Ragged:
-    slots, placeholders, room = mesh.slots, mesh.placeholders, len(left)
+    slots, personal, placeholders, room = mesh.slots, mesh.personal, mesh.placeholders, len(left)
     for record in left:
         room += min((bodies.starts[record + 1] - bodies.starts[record]) // 3, len(slots))
     places, starts = np.empty(room, np.int64), np.zeros(len(left) + 1, np.int64)
-    a_fields, a_signatures = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
-    b_fields, b_signatures = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
+    a_signed, b_signed = np.empty(2 * len(slots), np.int64), np.empty(2 * len(slots), np.int64)
+    seen, a_signatures = slots - UNSEEN, np.zeros(len(slots), np.int64)  # by field
     a_count = 0
     for pair in range(len(left)):
         if not pair or left[pair] != left[pair - 1]:
-            a_count = _sign(bodies, left[pair], folds, placeholders, a_fields, a_signatures)
-        b, b_count = 0, _sign(bodies, right[pair], folds, placeholders, b_fields, b_signatures)
+            for i in range(a_count):
+                a_signatures[a_signed[2 * i]] = 0
+            a_count = _sign(bodies, left[pair], folds, placeholders, seen, a_signed)
+            for i in range(a_count):
+                a_signatures[a_signed[2 * i]] = a_signed[2 * i + 1]
         count, differing = starts[pair], 0
-        for a in range(a_count):
-            while b < b_count and b_fields[b] < a_fields[a]:
-                b += 1
-            if b < b_count and b_fields[b] == a_fields[a] and slots[a_fields[a]] != UNSEEN:
-                common = count_bits(a_signatures[a] & b_signatures[b])
-                either = count_bits(a_signatures[a] | b_signatures[b])
-                level = int((_LEVELS - 1) * common / either)
-                differing |= mesh.personal[a_fields[a]] * (level <= _CLEARLY_DIFFERENT)
-                places[count] = slots[a_fields[a]] * _LEVELS + level
-                count += 1
+        for i in range(_sign(bodies, right[pair], folds, placeholders, a_signatures, b_signed)):
+            field, b = np.uint64(b_signed[np.uint64(2 * i)]), b_signed[np.uint64(2 * i + 1)]
+            level = _LEVEL_OF[count_bits(a_signatures[field] & b), count_bits(a_signatures[field] | b)]
+            differing |= personal[field] & (level - _CLEARLY_DIFFERENT - 1) >> 63  # a branch would be mispredicted
+            places[np.uint64(count)] = slots[field] * _LEVELS + level
+            count += 1
         places[count] = mesh.relatives
         starts[pair + 1] = count + (differing == 3)
     return Ragged(places[: starts[-1]], starts)
