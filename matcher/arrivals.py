@@ -32,7 +32,7 @@ def identify(
 
     Identities are found through the index: a block lists the records whose source and id have that hash.
     """
-    keys, row_blocks = distinct(_identity_keys(bodies))
+    keys, row_blocks = distinct(identity_keys(bodies))
     holders = store.read_blocks(keys)
     versions = Records(np.zeros(len(deleted), np.int64), np.zeros(len(deleted), np.int64), bodies)
     if len(holders.values):
@@ -66,7 +66,7 @@ def _identity_span(bodies: Ragged, row: int) -> tuple[int, int]:
 
 
 @kernel
-def _identity_keys(bodies: Ragged) -> Ints:
+def identity_keys(bodies: Ragged) -> Ints:
     keys = np.zeros(len(bodies.starts) - 1, np.int64)
     for row in range(len(keys)):
         start, end = _identity_span(bodies, row)

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from matcher.arrivals import identity_keys
+from matcher.blocking import touch
 from matcher.bodies import NOT_STORED, encoded, pack
 from matcher.compiled import Flags, Ints
 from matcher.errors import InvalidRecord
 from matcher.flatten import as_row
 from matcher.keys import FirstKeys, first_keys
 from matcher.layouts import DELETED_FIELD, MAX_NAME_LENGTH, Layout, Names, layout_of
-from matcher.ragged import Ragged
+from matcher.ragged import Ragged, distinct
 from matcher.rules import Rules
 from matcher.settings import Settings
-from matcher.store import Store
+from matcher.store import BlockReader, Store
 from matcher.versions import VersionCheck, note_key, parse_version
 
 MAX_RECORD_BYTES = 1 << 20
@@ -26,6 +28,7 @@ FULL_ROWS = 10_000
 FULL_BYTES = 4 << 20
 _MOST_ROWS = 12_000  # of a step; a batch is filled a page at a time, and so is often a little over full
 _CHECKED_AT_ONCE = 500
+_WORTH_READING_AHEAD = 1_000  # rows
 
 Rejection = tuple[int, InvalidRecord]  # a record's position, and why it was left out
 
@@ -36,6 +39,7 @@ class Prepared(NamedTuple):
     names: Sequence[str]
     bodies: Ragged
     keys: FirstKeys
+    offer_blocks: Callable[[], None]  # those that were read ahead, to the store's turn
 
 
 class Batch:
@@ -178,12 +182,13 @@ class Batch:
             store, [note_key(self.source, record_id) for record_id in ids], versions, self._deleted[rows]
         )
 
-    def prepare(self, names: Sequence[str]) -> None:
-        """Do ahead what needs nothing of the store but its names."""
+    def prepare(self, store: Store, names: Sequence[str]) -> None:
+        """Do ahead what needs nothing of the store but its names, and read the blocks that will likely be needed."""
         numbers = {name: number for number, name in enumerate(names)}
         if self.ids and "" not in self.ids and numbers.keys() >= {self.source, *self.names}:
             bodies = self.packed(slice(0, len(self)), numbers, 0)
-            self.prepared = Prepared(names, bodies, first_keys(bodies, Rules(self._settings, names)))
+            keys = first_keys(bodies, Rules(self._settings, names))
+            self.prepared = Prepared(names, bodies, keys, store.read_ahead(partial(_read_ahead, bodies, keys)))
 
     def deleted(self, rows: slice) -> Flags:
         return np.array(self._deleted[rows], np.bool_)
@@ -198,6 +203,14 @@ class Batch:
         places, starts = fields.between(rows.start, rows.stop)
         numbers = np.array([*(name_numbers[name] for name in self.names), NOT_STORED], np.int64)
         return pack(name_numbers[self.source], encoded(ids), values, Ragged(numbers[places], starts))
+
+
+def _read_ahead(bodies: Ragged, keys: FirstKeys, read_blocks: BlockReader) -> None:
+    """Rows with a known id may be replays, which need no other blocks. A few rows are as soon read in their turn."""
+    if len(keys.wholes) >= _WORTH_READING_AHEAD:
+        identities, _ = distinct(identity_keys(bodies))
+        if 2 * len(read_blocks(identities).values) < len(identities):
+            touch(read_blocks, keys)
 
 
 def _column(rows: Sequence[list[str]], places: Sequence[int | None]) -> list[str]:

@@ -9,7 +9,6 @@ posted under, so that it can be taken out again.
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from matcher.keys import LAST_RESORT, PAIRS, WORDS, FirstKeys, Keys, combined_ke
 from matcher.processor import prefetch
 from matcher.pruning import EVIDENCE_BITS, best_candidates
 from matcher.ragged import Ragged, copy, distinct
-from matcher.store import KEY_BITS, Store
+from matcher.store import KEY_BITS, BlockReader, Store
 
 BLOCK_SIZE = 15
 LEAVING, ENTERING, LOOKING = range(3)
@@ -32,7 +31,9 @@ _EVIDENCE_PER_BIT = 8
 _LONE_BONUS = 3
 _FULL_BLOCKS_READ = 6  # of each level; commoner keys say too little to be worth their entries
 # `filled_at` is 0 until the block is full. `visitor` is one more than the last posting that came.
-_HEAD = np.dtype([("filled_at", "i8"), ("first", "i8"), ("visitor", "i4"), ("size", "i2"), ("changed", "?")], align=True)
+_HEAD = np.dtype(
+    [("filled_at", "i8"), ("first", "i8"), ("visitor", "i4"), ("size", "i2"), ("changed", "?")], align=True
+)
 
 
 class Postings(NamedTuple):
@@ -56,8 +57,16 @@ def find_and_post(store: Store, keys: FirstKeys, postings: Postings) -> tuple[Ra
 
 def find(store: Store, keys: FirstKeys, numbers: Ints, arrivals: int) -> Ragged:
     """The best candidates of records that are not to enter the index, after so many arrivals."""
-    postings = Postings(numbers, np.full(len(numbers), arrivals + 1), np.full(len(numbers), LOOKING))
-    return _best(_walk(store.read_blocks, *keys, postings)[0], numbers)
+    return _best(_walk(store.read_blocks, *keys, _looking(numbers, arrivals))[0], numbers)
+
+
+def touch(read_blocks: BlockReader, keys: FirstKeys) -> None:
+    """Read the blocks that records with these keys would read if each were the next to arrive."""
+    _walk(read_blocks, *keys, _looking(np.zeros(len(keys.wholes), np.int64), _FILLED))
+
+
+def _looking(numbers: Ints, arrivals: int) -> Postings:
+    return Postings(numbers, np.full(len(numbers), arrivals + 1), np.full(len(numbers), LOOKING))
 
 
 def find_again(store: Store, keys: FirstKeys, number: int, arrival: int) -> tuple[Ints, Ints]:
@@ -70,7 +79,7 @@ def find_again(store: Store, keys: FirstKeys, number: int, arrival: int) -> tupl
         times[is_record] = store.read_records(numbers).arrivals[places]
         return Ragged.grouped(blocks.owners[times < arrival], blocks.values[times < arrival], len(wanted))
 
-    postings = Postings(np.array([number]), np.array([arrival]), np.array([LOOKING]))
+    postings = _looking(np.array([number]), arrival - 1)
     hits = _walk(read_earlier, *keys, postings)[0]
     return _best(hits, postings.numbers).values, np.concatenate([level.values for level in hits]) >> EVIDENCE_BITS
 
@@ -81,7 +90,7 @@ def count_filled(blocks: Ragged, arrivals: int) -> int:
 
 
 def _walk(
-    read_blocks: Callable[[Ints], Ragged], keys: Keys, wholes: Ints, postings: Postings
+    read_blocks: BlockReader, keys: Keys, wholes: Ints, postings: Postings
 ) -> tuple[list[Ragged], list[tuple[Ints, Ragged]]]:
     """Each level's hits, and its changed blocks."""
     hits, writes = [], []

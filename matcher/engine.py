@@ -77,7 +77,7 @@ class Engine:
 
     def prepare(self, batch: Batch) -> Batch:
         """Optional, and changes no result. Another thread may call it while the batch before is processed."""
-        batch.prepare(self._desk.names)
+        batch.prepare(self.store, self._desk.names)
         return batch
 
     def process(self, batch: Batch, finish: Finish[T]) -> Iterator[T]:
@@ -217,6 +217,8 @@ class Engine:
         left = self._arrivals_left(state)
         offered = batch.rows_from(start, max(left, _LOOK_AHEAD))
         ready = batch.prepared if batch.prepared and batch.prepared.names is names else None
+        if ready:
+            ready.offer_blocks()
         bodies = ready.bodies.between(start, offered.stop) if ready else batch.packed(offered, numbers, state.unnamed)
         count, names_met = _until_new_name(bodies, state.names_met, len(names))
         offered, bodies = slice(start, start + count), bodies.between(0, count)

@@ -26,7 +26,7 @@ class Ragged(NamedTuple):
     @classmethod
     def from_bytes(cls, rows: Sequence[bytes], dtype: DTypeLike = np.uint8) -> "Ragged":
         # A read-only array is another type to numba, and would compile every kernel twice.
-        values = np.frombuffer(bytearray(b"".join(rows)), dtype)
+        values = np.frombuffer(bytearray().join(rows), dtype)
         return cls.from_lengths(values, np.fromiter(map(len, rows), np.int64, len(rows)) // values.itemsize)
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from matcher.ragged import Ragged
 FORMAT = 1  # of all that a store holds
 KEY_BITS = 40  # block keys, and the entries of blocks, are below 2**KEY_BITS
 OUTBOX_PAGE = 16  # messages
+
+BlockReader = Callable[[Ints], Ragged]  # as `Store.read_blocks`
 
 
 def check_namespace(namespace: str) -> None:
@@ -129,6 +131,13 @@ class Store(ABC):
     def delivering(self, destination: str) -> AbstractContextManager[None]:
         """Wait for others who deliver from this queue of the outbox, so that its messages seldom go out twice."""
         return nullcontext()
+
+    def read_ahead(self, look: Callable[[BlockReader], None]) -> Callable[[], None]:
+        """Outside a turn, a store that is slow to answer may let `look` read the blocks that a later turn will need.
+
+        What `look` reads may be wrong. That turn makes the call that is returned before it reads, and is only quicker.
+        """
+        return lambda: None
 
     @abstractmethod
     def commit(self, changes: Changes) -> None:

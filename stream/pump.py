@@ -19,7 +19,7 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 
-from matcher.batch import FULL_ROWS
+from matcher.batch import FULL_BYTES, FULL_ROWS
 from matcher.engine import Engine
 from matcher.errors import DupstreamError
 from stream.background import Background
@@ -244,6 +244,7 @@ def _consumer(route: Route) -> AIOKafkaConsumer:
         group_id=route.group,
         enable_auto_commit=False,
         auto_offset_reset="none",
+        max_partition_fetch_bytes=FULL_BYTES,  # so that one partition can fill a batch
         isolation_level="read_committed",
         session_timeout_ms=1000 * route.group_timeout,
         rebalance_timeout_ms=60_000,  # for the others to finish their batches

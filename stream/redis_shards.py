@@ -63,20 +63,21 @@ class Shards:
             self._apply(head.fields[b"previous"], head.token, writes)
         return head
 
-    def read(self, commands: Mapping[str, Command], head: Head, in_turn: bool) -> list[Any]:
-        """One command for each prefix. Its token is read after it: if that is still the `head`'s, so is the data."""
-        replies = self._client.send(*commands.values(), *(("GET", prefix + "token") for prefix in commands))
+    def read(self, commands: Sequence[tuple[str, Command]], head: Head, in_turn: bool) -> list[Any]:
+        """Each command follows its prefix. That one's token is read last: if it is the `head`'s, so is the data."""
+        checks = [("GET", prefix + "token") for prefix in dict(commands)]
+        replies = self._client.send(*(command for _, command in commands), *checks)
         if any((token or b"") != head.token for token in replies[len(commands) :]):
             self._check_overtaken(head.token)
             if in_turn:
                 raise Conflict
         return replies[: len(commands)]
 
-    def commit(self, head: Head, fields: Mapping[str, bytes], writes: Mapping[str, list[Command]]) -> None:
+    def commit(self, head: Head, fields: Mapping[bytes, bytes], writes: Mapping[str, list[Command]]) -> Head:
         """`writes` are by prefix. Those for other slots are logged beside the head, and applied once that is done."""
         token = secrets.token_hex(8).encode()
-        now = {"format": FORMAT, "token": token, "previous": head.token, "shards": len(head.shards), **fields}
-        at_home = [*writes[self.home], ("HSET", self.home + "head", *chain.from_iterable(now.items()))]
+        now = {"format": FORMAT, "token": token, "previous": head.token, "shards": len(head.shards)}
+        at_home = [*writes[self.home], ("HSET", self.home + "head", *chain(*now.items(), *fields.items()))]
         elsewhere = {shard: writes[shard] for shard in head.shards if shard != self.home}
         if elsewhere:
             log = b"".join(map(_packed, elsewhere.values()))
@@ -86,6 +87,7 @@ class Shards:
             raise Conflict
         if elsewhere:
             self._apply(head.token, token, elsewhere)
+        return Head(token, head.shards, fields)
 
     def _apply(self, previous: bytes, token: bytes, writes: Mapping[str, Sequence[Command]]) -> None:
         """Any number of writers may do this, however late: a shard takes each commit once, and only in order."""

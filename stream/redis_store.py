@@ -3,8 +3,9 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -12,15 +13,19 @@ import numpy as np
 import orjson
 
 from matcher.compiled import Ints
+from matcher.errors import StoreError
 from matcher.ragged import Ragged, gather
-from matcher.store import KEY_BITS, OUTBOX_PAGE, Changes, Records, State, Store, check_namespace
+from matcher.store import KEY_BITS, OUTBOX_PAGE, BlockReader, Changes, Records, State, Store, check_namespace
 from stream.buckets import Index, Shape
+from stream.read_ahead import OwnCommit, ReadAhead
 from stream.redis_client import RedisClient
 from stream.redis_protocol import Command
 from stream.redis_shards import Head, Shards
 
 _NUMBER_BYTES = KEY_BITS // 8
 _HEADER_BYTES = 2 * _NUMBER_BYTES  # a record's entity and arrival, before its body
+_ITEMS_PER_COMMAND = 2_000  # Redis takes a third longer over each when they no longer fit the processor's cache
+_APPEND_EACH = "for i, key in ipairs(KEYS) do redis.call('APPEND', key, ARGV[i]) end"
 
 _Writes = defaultdict[str, list[Command]]  # by the prefix of their keys
 
@@ -40,6 +45,7 @@ class RedisStore(Store):
         self._home = self._shards.home
         self._thread = threading.local()
         self._in_line = threading.Lock()  # a thread that only polled for the lease would seldom beat a busy one to it
+        self._latest: OwnCommit | None = None
         self.incarnation = self._client.check_servers()
         self._shards.read_head()
 
@@ -59,7 +65,7 @@ class RedisStore(Store):
 
     def commit(self, changes: Changes) -> None:
         head, index = self._thread.turn
-        shape, buckets, entries = index.rewritten(changes.block_keys, changes.blocks)
+        shape, buckets, entries = rewrite = index.rewritten(changes.block_keys, changes.blocks)
         writes: _Writes = defaultdict(list)
         write = partial(_write_hash, writes, head.shards)
         numbers, notes = changes.record_numbers, changes.notes
@@ -69,19 +75,35 @@ class RedisStore(Store):
             write(
                 "notes", _spread(list(notes)), Ragged.from_bytes(list(notes)), Ragged.from_bytes(list(notes.values()))
             )
-        for entity in changes.cleared_entities.tolist():
-            shard = head.shards[entity % len(head.shards)]
-            writes[shard].append(("DEL", f"{shard}links:{entity}"))
-        for entity, links in zip(changes.linked_entities.tolist(), changes.links.to_bytes(), strict=True):
-            shard = head.shards[entity % len(head.shards)]
-            writes[shard].append(("APPEND", f"{shard}links:{entity}", links))
+        for shard, some in _by_shard(head.shards, changes.cleared_entities):
+            writes[shard].append(("DEL", *_link_keys(shard, changes.cleared_entities[some])))
+        for shard, some in _by_shard(head.shards, changes.linked_entities):
+            keys, links = _link_keys(shard, changes.linked_entities[some]), changes.links.take(some).to_bytes()
+            writes[shard].append(("EVAL", _APPEND_EACH, len(keys), *keys, *links))
         if changes.names:
             writes[self._home].append(("RPUSH", self._home + "names", *changes.names))
         if changes.profile is not None:
             writes[self._home].append(("SET", self._home + "profile", changes.profile))
         for destination, message in changes.outbox.items():
             writes[self._home].append(("XADD", self._outbox_key(destination), "*", "message", message))
-        self._shards.commit(head, {"state": changes.state.to_bytes(), "index": orjson.dumps(tuple(shape))}, writes)
+        fields = {b"state": changes.state.to_bytes(), b"index": orjson.dumps(tuple(shape))}
+        own = OwnCommit(self._shards.commit(head, fields, writes), self.incarnation)
+        if self._latest:
+            self._latest.then(head, rewrite, own)
+        self._latest = own
+
+    def read_ahead(self, look: Callable[[BlockReader], None]) -> Callable[[], None]:
+        if (since := self._latest) and since.undisturbed:
+            ahead = ReadAhead(since, self._index(since.head))
+            with suppress(StoreError):  # the batch's own turn will meet it too
+                look(ahead.index.read)
+                return partial(self._take_up, ahead)
+        return super().read_ahead(look)
+
+    def _take_up(self, ahead: ReadAhead) -> None:
+        head = self._thread.turn.head
+        if index := ahead.index_at(head, self.incarnation):
+            self._thread.turn = _Turn(head, index)
 
     def read_state(self) -> State:
         return _state(self._shards.read_head())
@@ -93,19 +115,16 @@ class RedisStore(Store):
         return self._read_at_home("GET", self._home + "profile") or b""
 
     def read_records(self, numbers: Ints) -> Records:
-        return _without_headers(self._read_numbered("records", "u1", numbers))
+        return _without_headers(self._read_hash(self._head(), "records", "u1", numbers))
 
     def read_blocks(self, keys: Ints) -> Ragged:
-        return (self._turn.blocks if self._turn else self._index(self._shards.read_head())).read(keys)
+        return (self._turn.blocks if self._turn else self._index(self._head())).read(keys)
 
     def read_links(self, entities: Ints) -> Ragged:
-        def command(shard: str, some: Ints) -> Command:
-            return "MGET", *(f"{shard}links:{entity}" for entity in entities[some].tolist())
-
-        return self._read(entities, command, "<i8")
+        return self._read(self._head(), entities, lambda shard, at: ("MGET", *_link_keys(shard, entities[at])), "<i8")
 
     def read_notes(self, keys: Sequence[bytes]) -> list[bytes]:
-        return self._read_hash("notes", _spread(keys), Ragged.from_bytes(keys), "u1").to_bytes()
+        return self._read_hash(self._head(), "notes", "u1", _spread(keys), Ragged.from_bytes(keys)).to_bytes()
 
     def read_outbox(self, destination: str) -> dict[bytes, bytes]:
         (messages,) = self._client.send(("XRANGE", self._outbox_key(destination), "-", "+", "COUNT", OUTBOX_PAGE))
@@ -122,33 +141,29 @@ class RedisStore(Store):
     def _turn(self) -> _Turn | None:
         return getattr(self._thread, "turn", None)
 
-    def _head(self) -> Head:
-        return self._turn.head if self._turn else self._shards.settled_head()
+    def _head(self, outside_turn: Head | None = None) -> Head:
+        return self._turn.head if self._turn else outside_turn or self._shards.settled_head()
 
     def _index(self, head: Head) -> Index:
-        return Index(
-            Shape(*orjson.loads(head.fields.get(b"index", b"[]"))), partial(self._read_numbered, "index", "<i8")
-        )
+        shape = Shape(*orjson.loads(head.fields.get(b"index", b"[]")))
+        return Index(shape, lambda numbers: self._read_hash(self._head(head), "index", "<i8", numbers))
 
     def _read_at_home(self, *command: object) -> Any:
-        return self._shards.read({self._home: command}, self._head(), bool(self._turn))[0]
+        return self._shards.read([(self._home, command)], self._head(), bool(self._turn))[0]
 
-    def _read_numbered(self, name: str, dtype: str, numbers: Ints) -> Ragged:
-        return self._read_hash(name, numbers, _as_bytes(numbers), dtype)
+    def _read_hash(self, head: Head, name: str, dtype: str, spread: Ints, fields: Ragged | None = None) -> Ragged:
+        """Unless they are given, the fields are the numbers in `spread`."""
+        wanted = fields or _as_bytes(spread)
+        return self._read(head, spread, lambda shard, some: ("HMGET", shard + name, wanted.take(some)), dtype)
 
-    def _read_hash(self, name: str, spread: Ints, fields: Ragged, dtype: str) -> Ragged:
-        return self._read(spread, lambda shard, some: ("HMGET", shard + name, fields.take(some)), dtype)
-
-    def _read(self, spread: Ints, command: Callable[[str, Ints], Command], dtype: str) -> Ragged:
+    def _read(self, head: Head, spread: Ints, command: Callable[[str, Ints], Command], dtype: str) -> Ragged:
         """Ask for each item in the shard that its number in `spread` falls to. Empty for one that is not there."""
         if not len(spread):
             return Ragged.empty(dtype)
-        head = self._head()
-        places = _by_shard(head.shards, spread)
-        commands = {shard: command(shard, some) for shard, some in places.items()}
-        replies = self._shards.read(commands, head, bool(self._turn))
+        parts = _by_shard(head.shards, spread)
+        replies = self._shards.read([(shard, command(shard, some)) for shard, some in parts], head, bool(self._turn))
         found = Ragged.from_bytes([value or b"" for values in replies for value in values], dtype)
-        return found if len(places) == 1 else found.take(np.concatenate(list(places.values())).argsort())
+        return found if len(head.shards) == 1 else found.take(np.concatenate([some for _, some in parts]).argsort())
 
     def _outbox_key(self, destination: str) -> str:
         return f"{self._home}outbox:{destination}"
@@ -162,9 +177,18 @@ def _spread(keys: Sequence[bytes]) -> Ints:
     return np.fromiter(map(crc32, keys), np.int64, len(keys))
 
 
-def _by_shard(shards: Sequence[str], spread: Ints) -> dict[str, Ints]:
+def _link_keys(shard: str, entities: Ints) -> list[str]:
+    return [f"{shard}links:{entity}" for entity in entities.tolist()]
+
+
+def _by_shard(shards: Sequence[str], spread: Ints) -> list[tuple[str, Ints]]:
+    """For each command: its shard, and the places of its items."""
     order, starts = Ragged.grouped(spread % len(shards), np.arange(len(spread)), len(shards))
-    return {shard: order[a:b] for shard, a, b in zip(shards, starts, starts[1:], strict=False) if a < b}
+    return [
+        (shard, order[at : min(at + _ITEMS_PER_COMMAND, end)])
+        for shard, (start, end) in zip(shards, pairwise(starts.tolist()), strict=True)
+        for at in range(start, end, _ITEMS_PER_COMMAND)
+    ]
 
 
 def _write_hash(
@@ -172,7 +196,7 @@ def _write_hash(
 ) -> None:
     """An empty value erases its field."""
     filled, items = values.lengths > 0, Ragged.stacked([fields, values])
-    for shard, some in _by_shard(shards, spread).items():
+    for shard, some in _by_shard(shards, spread):
         if len(erased := some[~filled[some]]):
             writes[shard].append(("HDEL", shard + name, fields.take(erased)))
         if len(written := some[filled[some]]):
