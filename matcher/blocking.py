@@ -49,6 +49,13 @@ class _Blocks(NamedTuple):
     entries: Ints
 
 
+class _Visit(NamedTuple):
+    hits: Ragged  # of each posting
+    filled_at: Ints  # of each of its keys, if that was before it
+    changed_keys: Ints
+    changed: Ragged
+
+
 def find_and_post(store: Store, keys: FirstKeys, postings: Postings) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
     """Each posting's best candidates among the records before it, and the blocks to write back, by key."""
     hits, writes = _walk(store.read_blocks, *keys, postings)
@@ -96,12 +103,11 @@ def _walk(
     hits, writes = [], []
     for kind in (WORDS, PAIRS, LAST_RESORT):
         wanted, places = distinct(keys.keys)
-        blocks, most_hits = _unpack(read_blocks(wanted), places)
-        found, filled_at = _visit(blocks, most_hits, Ragged(places, keys.starts), postings, kind == LAST_RESORT)
-        hits.append(found)
-        writes.append(_pack_changed(wanted, blocks))
+        visit = _visit(wanted, read_blocks(wanted), Ragged(places, keys.starts), postings, kind == LAST_RESORT)
+        hits.append(visit.hits)
+        writes.append((visit.changed_keys, visit.changed))
         if kind != LAST_RESORT:
-            keys = combined_keys(keys, filled_at, wholes, kind + 1)
+            keys = combined_keys(keys, visit.filled_at, wholes, kind + 1)
     return hits, writes
 
 
@@ -197,8 +203,9 @@ def _last_read(filled_at: Ints, start: int, end: int, latest: Ints) -> int:
 
 
 @kernel
-def _visit(blocks: _Blocks, most_hits: int, places: Ragged, postings: Postings, rolling: bool) -> tuple[Ragged, Ints]:
-    """Apply the postings in order. Returns their hits, and for each key when it filled if that was before them."""
+def _visit(keys: Ints, stored: Ragged, places: Ragged, postings: Postings, rolling: bool) -> _Visit:
+    """Apply the postings in order to the `stored` blocks of these `keys`. `places` has each posting's among them."""
+    blocks, most_hits = _unpack(stored, places.values)
     (heads, entries), hits = blocks, np.empty(most_hits, np.int64)
     starts, filled_at = np.zeros(len(places.starts), np.int64), np.empty(len(places.values), np.int64)
     latest = np.empty(_FULL_BLOCKS_READ, np.int64)
@@ -225,4 +232,4 @@ def _visit(blocks: _Blocks, most_hits: int, places: Ragged, postings: Postings, 
             if action == ENTERING:
                 _post(head, entries, number, arrival, rolling)
         starts[posting + 1] = count
-    return Ragged(hits[: starts[-1]], starts), filled_at
+    return _Visit(Ragged(hits[: starts[-1]], starts), filled_at, *_pack_changed(keys, blocks))

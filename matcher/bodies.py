@@ -133,9 +133,9 @@ def renamed(bodies: Ragged, numbers: Ints) -> Ragged:
 
 def _decoded(bodies: Ragged, names: Sequence[str], most: int) -> tuple[Ints, list[str], list[str]]:
     rows, numbers, begins, ends = _cells(bodies, most)
-    data, starts = gather(bodies.values, begins, ends)
-    parted = np.insert(data, starts[1:], 0xFF).tobytes()  # no UTF-8 holds this byte, so one call can decode them all
-    texts = parted.decode(errors="surrogateescape").split("\udcff")[:-1]
+    parted, starts = gather(bodies.values, begins - 1, ends)
+    parted[starts[:-1]] = 0xFF  # no UTF-8 holds this byte, so one call can decode them all
+    texts = parted.tobytes().decode(errors="surrogateescape").split("\udcff")[1:]
     return rows, [names[number] for number in numbers.tolist()], texts
 
 

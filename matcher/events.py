@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from matcher.bodies import identities, source_values
@@ -34,12 +34,10 @@ def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -
 
 def fields_of(why: Evidence, names: Sequence[str]) -> list[dict[str, dict[str, float]]]:
     fields = [names[field] for field in why.fields.tolist()]
-    similarities = why.similarities.round(DECIMALS).tolist()
-    contributions = why.contributions.round(DECIMALS).tolist()
-    return [
-        {fields[i]: {"similarity": similarities[i], "contribution": contributions[i]} for i in range(start, end)}
-        for start, end in pairwise(why.starts.tolist())
-    ]
+    figures = zip(why.similarities.round(DECIMALS).tolist(), why.contributions.round(DECIMALS).tolist(), strict=True)
+    parts = ({"similarity": similarity, "contribution": contribution} for similarity, contribution in figures)
+    named = zip(fields, parts, strict=True)
+    return [dict(islice(named, end - start)) for start, end in pairwise(why.starts.tolist())]
 
 
 def _evidence(step: Step, emit_values: bool) -> dict[int, Event]:

@@ -19,6 +19,8 @@ class Judge:
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
         scored = self.scorer.compare(bodies, left, right)
+        if not self.rules.any_rule:
+            return scored
         return scored._replace(scores=scored.scores * self.rules.allow(bodies, left, right))
 
     def among_rivals(self, scores: Floats, left: Ints, right: Ints, both_sides: bool) -> Floats:

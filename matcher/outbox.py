@@ -21,6 +21,11 @@ def _line(event: Event) -> bytes:
     return orjson.dumps(event, option=orjson.OPT_APPEND_NEWLINE)
 
 
+def record_id_of(line: bytes) -> str:
+    """Only the start of the event is parsed. No text can hold the mark, as its quotes would be escaped."""
+    return str(orjson.loads(line[: line.index(b',"entity_id":')] + b"}")["record_id"])
+
+
 def _bare(event: Event) -> Event:
     return {key: value for key, value in event.items() if not key.endswith("values")} | {"fields": {}}
 

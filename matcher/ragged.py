@@ -58,14 +58,15 @@ class Ragged(NamedTuple):
         """The row of each value."""
         return np.arange(len(self.starts) - 1).repeat(self.lengths)
 
-    def take(self, rows: Ints, kept: Flags | bool = True) -> "Ragged":
+    def take(self, rows: Ints, kept: Flags | None = None) -> "Ragged":
         """The given rows; those that are not `kept` come out empty."""
-        return Ragged(*gather(self.values, self.starts[rows], self.starts[rows + kept]))
+        ends = self.starts[1:][rows] if kept is None else self.starts[rows + kept]
+        return Ragged(*gather(self.values, self.starts[rows], ends))
 
     def between(self, first: int, end: int) -> "Ragged":
         """A run of rows, without a copy of their values."""
         starts = self.starts[first : end + 1]
-        return Ragged(self.values[starts[0] : starts[-1]], starts - starts[0])
+        return Ragged(self.values[starts[0] : starts[-1]], starts - starts[0] if first else starts)
 
     def to_bytes(self) -> list[bytes]:
         data = self.values.tobytes()

@@ -14,12 +14,14 @@ class Rules:
     def __init__(self, settings: Settings, names: Sequence[str]) -> None:
         self.uncompared = np.array([name == settings.scope_field for name in names], np.bool_)  # by field number
         self.any_clean_source = bool(settings.clean_source)
+        self._scoped = bool(self.uncompared.any())
+        self.any_rule = self._scoped or self.any_clean_source
         bits = {source: 1 << place for place, source in enumerate(settings.clean_source)}
         self._source_bits = np.array([bits.get(name, 0) for name in names], np.int64)
 
     def scopes(self, bodies: Ragged) -> Ints:
         """A hash of each record's scope, exactly as it is spelled; 0 for none."""
-        if not self.uncompared.any():
+        if not self._scoped:
             return np.zeros(len(bodies.starts) - 1, np.int64)
         return _hash_field(bodies, int(self.uncompared.argmax()))
 

@@ -66,10 +66,10 @@ class Step:
 
         self.best = np.full(count, -1)  # each row's best accepted pair, or else its best possible one, or else -1
         self.best[hopeful] = pairs[candidates.starts[:-1][hopeful]]
-        joined, firsts = np.unique(rows[pairs[accepted]], return_index=True)
-        self.best[joined] = pairs[accepted][firsts]
         self.duplicate = np.zeros(count, np.bool_)
-        self.duplicate[joined] = True
+        if len(matches := pairs[accepted]):
+            joined, firsts = np.unique(rows[matches], return_index=True)
+            self.best[joined], self.duplicate[joined] = matches[firsts], True
         self.possible = hopeful & ~self.duplicate
 
     def _block(self, store: Store, keys: FirstKeys | None) -> tuple[Ragged, list[tuple[Ints, Ragged]]]:
@@ -98,6 +98,8 @@ class Step:
 
     def _agreements(self, candidates: Ragged, scores: Floats, entities: Ints) -> Floats:
         """The score of each row's first candidate with its other matches, where the row might bridge two entities."""
+        if len(scores) < 2:
+            return np.zeros(len(scores))
         rows = candidates.owners
         firsts = candidates.starts[rows]
         wanted = (scores >= self.judge.weighting.threshold) & (firsts != np.arange(len(rows)))

@@ -1,6 +1,7 @@
 """The `dupstream` command. Each command imports its own machinery, so that `--help` answers at once."""
 
 import gc
+import os
 import signal
 import sys
 from typing import TYPE_CHECKING, Any
@@ -228,6 +229,7 @@ def evaluate(clusters: str, truth: str, as_json: bool) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin as they start, and no product here is large
     gc.set_threshold(100_000)  # a batch makes many objects and no cycles
     sys.setswitchinterval(0.0002)  # the engine waits this long after a kernel, while another thread reads or publishes
     start_logging()

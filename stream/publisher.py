@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
-import orjson
 from aiokafka import AIOKafkaProducer
 
-from matcher.outbox import pending
+from matcher.outbox import pending, record_id_of
 from matcher.store import Store
 from stream.forwarding import Message, Outgoing, from_outbox, size_of
 from stream.kafka_client import Topic
@@ -32,9 +31,7 @@ class Publisher:
         headers: Any = [self._route.header]
         with closing(pending(store, self._route.destination.name)) as outbox:
             while lines := await asyncio.to_thread(next, outbox, b""):
-                events = [
-                    Outgoing(line, orjson.loads(line)["record_id"].encode(), headers) for line in lines.splitlines()
-                ]
+                events = [Outgoing(line, record_id_of(line).encode(), headers) for line in lines.splitlines()]
                 ends |= {sent.partition: sent.offset + 1 for sent in await self._send(topic.name, events)}
         await self._forward(store)
         return {topic.key(partition): end for partition, end in ends.items()}

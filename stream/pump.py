@@ -33,6 +33,7 @@ from stream.route import Route
 from stream.vitals import Vitals
 
 _POLL_MS, _TOP_UP_MS = 200, 5
+_BACKLOG = 2_000  # messages in one poll
 _CHORES_SEC, _BUSY_CHORES_SEC = 1, 5
 _REPORT_SEC = 60
 _COURTESY_SEC = 3  # for calls that nothing depends on: leaving the group, and Kafka's own offsets
@@ -49,12 +50,13 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         self._busy, self._asking = asyncio.Lock(), asyncio.Lock()  # the second is for the admin client
         self._ends: Offsets | None = None  # of the assigned partitions, when they were assigned
         self._storing, self._publishing, self._reporting = Background(), Background(), Background()
+        self._chores_at = float("-inf")
         self._failure: Exception | None = None
         self._unreported: Offsets = {}  # those that the store has, and Kafka has not been told
         self.has_worked = False  # it has stored and published a batch, or found that there was none
 
     async def run(self) -> None:
-        """Returns after the batch in hand once `stopping` is set. Any failure ends it, with that batch uncommitted."""
+        """Returns after the batches in hand once `stopping` is set. Any failure ends it, with those uncommitted."""
         route = self._route
         with route.kafka.errors():
             async with AsyncExitStack() as stack:
@@ -95,23 +97,14 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             self._failure = error
 
     async def _loop(self) -> None:
-        chores_at, reported_at = float("-inf"), time.monotonic()
+        reported_at = time.monotonic()
         while not self._stopping.is_set():
             try:
                 polled = await self._poll()
                 await self._start_storing(polled)
-                behind = sum(map(len, polled.values())) >= FULL_ROWS
-                if behind and time.monotonic() - chores_at < _BUSY_CHORES_SEC:
-                    continue  # to read the next batch while this one is stored
-                await self._storing.finished()
-                async with self._busy:
-                    at_end = self._exit_at_end and await self._at_end()
-                    if at_end or time.monotonic() - chores_at > _CHORES_SEC:
-                        await self._do_chores()
-                        chores_at = time.monotonic()
-                        self.has_worked |= not polled and self._ends is not None and await self._at_end()
-                    if at_end:
-                        return
+                behind = sum(map(len, polled.values())) >= _BACKLOG  # then the next batch is read beside this one
+                if not behind and await self._rest(idle=not polled):
+                    return
             except (Overtaken, OffsetOutOfRangeError, NoOffsetForPartitionError):
                 async with self._busy:
                     if self._ends is not None:  # or else a new assignment will seek
@@ -120,6 +113,18 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             if time.monotonic() - reported_at > _REPORT_SEC:
                 notice(", ".join(f"{count:,} {name}" for name, count in self._engine.tally.items() if count) or "idle")
                 reported_at = time.monotonic()
+
+    async def _rest(self, idle: bool) -> bool:
+        """Wait until all that was polled is stored, and do any chores. Returns whether it is time to exit."""
+        await self._storing.finished()
+        async with self._busy:
+            at_end = self._exit_at_end and await self._at_end()
+            if at_end or time.monotonic() - self._chores_at > _CHORES_SEC:
+                passed = await asyncio.to_thread(self._intake.pass_over, await self._positions())
+                self._unreported |= passed
+                await self._do_chores()
+                self.has_worked |= idle and self._ends is not None and await self._at_end()
+            return at_end
 
     async def _poll(self) -> dict[TopicPartition, list[Message]]:
         """aiokafka fetches only once ahead, as the last batch began. A second fetch brings what has come since."""
@@ -173,7 +178,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         return self._ends is not None and all(positions[each] >= end for each, end in self._ends.items())
 
     async def _start_storing(self, polled: dict[TopicPartition, list[Message]]) -> None:
-        """Each topic's messages are a batch. They are parsed beside the last poll's, and wait until that is stored."""
+        """Each topic's messages are a batch. They are read beside the last poll's, and wait until that is stored."""
         ends, by_topic = self._ends, defaultdict[str, list[Message]](list)
         for partition, messages in polled.items():
             by_topic[partition.topic] += messages
@@ -193,6 +198,8 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                     self._vitals.latency.observe(max(time.time() - produced, 0))
                     self._unreported |= {partition: some[-1].offset + 1 for partition, some in polled.items()}
                     await self._start_publishing(after_batch=True)
+                    if time.monotonic() - self._chores_at > _BUSY_CHORES_SEC:
+                        await self._do_chores()
 
         await self._storing.start(store)
 
@@ -210,10 +217,9 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
             each: max(ends[each], self._consumer.last_stable_offset(each) or 0, at) - at
             for each, at in positions.items()
         }
-        passed = await asyncio.to_thread(self._intake.pass_over, positions)
-        self._unreported |= passed
         await asyncio.to_thread(correct, self._engine, self._inputs)
         await self._start_publishing(after_batch=False)
+        self._chores_at = time.monotonic()
 
     async def _check_topics(self) -> None:
         async with self._asking:

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -29,7 +28,6 @@ from stream.outputs.rows import InputRows
 
 T = TypeVar("T")
 
-_BATCHES_AHEAD = 1
 _FATES = "added", "replaced", "deleted", "unchanged", "outdated", "rejected", "blank", "skipped"  # each row has one
 
 
@@ -126,7 +124,7 @@ def _steps(
     with progress(total, animate) as advance:
         for file, source in zip(files, sources, strict=True):
             batches = file.batches(settings, source)
-            for batch in batches if file.size is None else _read_ahead(map(engine.prepare, batches)):
+            for batch in batches if file.size is None else _read_ahead(batches, engine):
                 repeats.note(file, batch)
                 for result, used, bodies in engine.process(batch, with_rows):
                     if rows and bodies:
@@ -138,13 +136,14 @@ def _steps(
         reading.report(line)
 
 
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Make batches while the engine works on earlier ones. Not for a pipe, which may never answer."""
-    reader = ThreadPoolExecutor(1)
-    try:
-        coming = deque(reader.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
-        while (batch := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, batches, None))
-            yield batch
-    finally:
-        reader.shutdown(cancel_futures=True)
+def _read_ahead(batches: Iterator[Batch], engine: Engine) -> Iterator[Batch]:
+    """Prepare one batch and read another while the engine works on a third. Not for a pipe, which may never answer."""
+    with ThreadPoolExecutor(1) as reader:
+        coming, ready = reader.submit(next, batches, None), None
+        while (batch := coming.result()) is not None:
+            current, ready = ready, reader.submit(engine.prepare, batch)
+            coming = reader.submit(next, batches, None)
+            if current:
+                yield current.result()
+        if ready:
+            yield ready.result()

@@ -1,6 +1,6 @@
 """Pairs of stored bodies as the networks' inputs, seen through one census and the user's pins."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -56,6 +56,8 @@ class Lens:
         self.measures = {
             n: settings.field_measure[name] for n, name in enumerate(names) if name in settings.field_measure
         }
+        self.columns = np.full(len(names), -1)  # of each field among those
+        self.columns[list(self.measures)] = range(len(self.measures))
         self.word_threshold = float(settings.word_threshold)
 
         self.field_facts = np.zeros((len(slot_kinds), FIELD_FACTS), np.float32)
@@ -99,8 +101,6 @@ class View:
         self._pinned_values = [column_of(text, field) for field in lens.measures]
         self.terms = terms_of(self.tidy, lens.counts, float(lens.census.sizes[1]))
         self.work = new_alignment(len(self.tidy.hashes), lexicon(), lens.word_threshold)
-        self._columns = np.full(len(lens.slots), -1)
-        self._columns[list(lens.measures)] = range(len(lens.measures))
 
     @property
     def fingerprints(self) -> tuple[Ints, Ints]:
@@ -113,11 +113,13 @@ class View:
             similarities[:, column] = [
                 MEASURES[measure](a, b) for a, b in zip(values[left], values[right], strict=True)
             ]
-        pins = Pins(self._lens.named, self._columns, similarities)
+        pins = Pins(self._lens.named, self._lens.columns, similarities)
         return describe(self.tidy, self.terms, self.work, pins, left, right)
 
-    def pages(self) -> Iterator[slice]:
+    def pages(self) -> Iterable[slice]:
         """Runs of pairs whose features are small enough to make at once."""
+        if len(self.left) * len(self.tidy.shapes) <= _VALUES_AT_ONCE:
+            return [slice(None)]
         sizes = np.diff(self.tidy.text.record_starts)
         pages = (sizes[self.left] + sizes[self.right]).cumsum() // (2 * _VALUES_AT_ONCE)
         bounds = [*np.flatnonzero(np.diff(pages, prepend=-1)).tolist(), len(pages)]

@@ -142,4 +142,4 @@ def _folded(figures: Singles, weights: Singles) -> Singles:
 
 
 def probability(log_odds: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
+    return np.asarray(1 / (1 + np.exp(np.minimum(np.maximum(-log_odds, -30), 30))))

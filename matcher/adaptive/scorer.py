@@ -44,6 +44,7 @@ class AdaptiveScorer:
         self.synonyms, self.placeholders = lens.synonyms, lens.placeholders.table
         stream, fields = facts(lens, experience)
         self._expert, self._referee = Fitted(prior.expert, stream, fields), Fitted(prior.referee, stream)
+        self._reweighed = bool((lens.factors != 1).any())
         self._word_bits = float(np.log2(lens.census.sizes[1] / RARE + 2))
         slot_bits = np.concatenate([lens.census.bits, [np.inf] * len(KINDS)], dtype=np.float64)
         self._rare_bits = rare_value_bits(slot_bits, self._word_bits)[lens.slots]
@@ -117,7 +118,7 @@ class AdaptiveScorer:
     def _log_odds(self, features: Features) -> Floats:
         layers = self._layers(features)
         log_odds = self._bounded(features, layers)
-        if (self.lens.factors[features.fields] != 1).any():
+        if self._reweighed:
             owners, contributions, factors = self._weighed(features, layers)
             np.add.at(log_odds, owners, (factors - 1) * contributions)
         return log_odds
@@ -151,5 +152,5 @@ class AdaptiveScorer:
 
 
 def as_log_odds(scores: Floats) -> Floats:
-    within = scores.clip(1e-9, 1 - 1e-9)
+    within = np.minimum(np.maximum(scores, 1e-9), 1 - 1e-9)
     return np.asarray(np.log(within / (1 - within)))
