@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+import numpy as np
+
 from matcher.compiled import Floats, Ints
 from matcher.ragged import Ragged
 
@@ -31,6 +33,14 @@ class Evidence(NamedTuple):
     fields: Ints
     similarities: Floats
     contributions: Floats
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        if len(parts) == 1:
+            return parts[0]
+        fields, starts = Ragged.stacked([Ragged(part.fields, part.starts) for part in parts])
+        _, _, similarities, contributions = zip(*parts, strict=True)
+        return cls(starts, fields, np.concatenate(similarities), np.concatenate(contributions))
 
 
 class Scored(NamedTuple):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.compiled import Ints, inner, kernel
+from matcher.processor import prefetch
 from matcher.ragged import Ragged, copy, distinct
 from matcher.store import KEY_BITS
 
@@ -64,11 +65,12 @@ class Index:
         shape = Shape(old.buckets + len(added), old.entries + len(after.values) - before)
         if not len(added):
             return Rewrite(shape, numbers, after)
-        moving, staying = after.between(0, len(splitting)), after.between(len(splitting), len(numbers))
+        moving = after.between(0, len(splitting))
         moving_keys = moving.values >> KEY_BITS << _LOW_BITS & _VALUE_MASK | splitting[moving.owners] & _LOW_MASK
         parts, homes = distinct(np.concatenate([splitting, shape.bucket_of(moving_keys)]))
-        parted = Ragged.grouped(homes[len(splitting) :], moving.values, len(parts))
-        return Rewrite(shape, np.concatenate([parts, numbers[len(splitting) :]]), Ragged.stacked([parted, staying]))
+        moving.values[:], starts = Ragged.grouped(homes[len(splitting) :], moving.values, len(parts))
+        starts = np.concatenate([starts[:-1], after.starts[len(splitting) :]])
+        return Rewrite(shape, np.concatenate([parts, numbers[len(splitting) :]]), Ragged(after.values, starts))
 
     def apply(self, rewrite: Rewrite) -> None:
         """Move the view on to the next commit."""
@@ -102,16 +104,23 @@ def _tag(key: int) -> int:
     return key >> _LOW_BITS << KEY_BITS
 
 
+@inner
+def _fetch_ahead(buckets: Ragged, places: Ints, at: int) -> None:
+    prefetch(buckets.starts, places[min(at + 16, len(places) - 1)])
+    for line in range(3):
+        prefetch(buckets.values, buckets.starts[places[min(at + 8, len(places) - 1)]] + 8 * line)
+
+
 @kernel
 def _values_of(keys: Ints, buckets: Ragged, places: Ints) -> Ragged:
-    values, starts = np.empty(len(buckets.values), np.int64), np.zeros(len(keys) + 1, np.int64)
+    values, starts = np.empty(len(buckets.values) + 1, np.int64), np.zeros(len(keys) + 1, np.int64)
     count = 0
     for i in range(len(keys)):
+        _fetch_ahead(buckets, places, i)
         for at in range(buckets.starts[places[i]], buckets.starts[places[i] + 1]):
             entry = buckets.values[np.uint64(at)]
-            if entry & ~_VALUE_MASK == _tag(keys[i]):
-                values[count] = entry & _VALUE_MASK
-                count += 1
+            values[np.uint64(count)] = entry & _VALUE_MASK
+            count += entry & ~_VALUE_MASK == _tag(keys[i])
         starts[i + 1] = count
     return Ragged(values[:count], starts)
 
@@ -121,6 +130,7 @@ def _replaced(buckets: Ragged, places: Ints, theirs: Ragged, keys: Ints, blocks:
     """The buckets at these `places`. `theirs` says which of the keys fall in each."""
     entries, starts = np.empty(len(buckets.values) + len(blocks.values), np.int64), np.zeros(len(places) + 1, np.int64)
     for bucket in range(len(places)):
+        _fetch_ahead(buckets, places, bucket)
         first, end = theirs.starts[bucket], theirs.starts[bucket + 1]
         size = buckets.starts[places[bucket] + 1] - buckets.starts[places[bucket]]
         copy(buckets.values, buckets.starts[places[bucket]], entries, starts[bucket], size)

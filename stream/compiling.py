@@ -50,10 +50,11 @@ def warm_up(settings: Settings) -> None:
 
 def compile_all() -> None:
     from stream.file_store import FileStore
-    from stream.redis_protocol import packed
+    from stream.redis_protocol import Items, packed
 
     announce_compiling()
-    packed(("GET", lone_values(["key"])))
+    for columns in (1, 2):
+        packed(("HSET", Items(np.array([0]), (lone_values(["key"]),) * columns)))
     with TemporaryDirectory() as folder:
         _exercise(FileStore(Path(folder, "store")), Settings(scope_field="other", clean_source=["other"]))
     for weighting in ("adaptive", "paper"):

@@ -36,6 +36,7 @@ class RedisClient:
             "retry": Retry(NoBackoff(), 0),
             "socket_timeout": _TIMEOUT_SEC,
             "socket_connect_timeout": 5,
+            "socket_read_size": 1 << 20,  # after each read, a thread must wait for the GIL again
         }
         try:
             parts = urlsplit(url)

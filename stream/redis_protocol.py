@@ -1,32 +1,45 @@
 """Commands in Redis's protocol. Passing each argument through Python would take longer than Redis needs to serve it."""
 
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import hiredis
 import numpy as np
 
-from matcher.compiled import Bytes, kernel
+from matcher.compiled import Bytes, Ints, inner, integer, kernel
 from matcher.ragged import Ragged, copy
 
+
+class Items(NamedTuple):
+    """Many arguments: for each of the `rows`, its bytes in each column."""
+
+    rows: Ints
+    columns: tuple[Ragged, ...]
+
+
 Command = tuple[Any, ...]
-"""A name and arguments. The last may be a Ragged of bytes, whose rows are then the remaining arguments."""
+"""A name and arguments. The last may be Items."""
 
 
 def packed(command: Command) -> bytes:
     """
-    >>> packed(("GET", 1, Ragged.from_bytes([b"ab", b""]))) == packed(("GET", 1, b"ab", b""))
+    >>> items = Items(np.array([1, 0]), (Ragged.from_bytes([b"ab", b""]),))
+    >>> packed(("GET", 1, items)) == packed(("GET", 1, b"", b"ab"))
     True
     """
     name, *arguments = command
-    if not (arguments and isinstance(rows := arguments[-1], Ragged)):
+    if not (arguments and isinstance(items := arguments[-1], Items)):
         return bytes(hiredis.pack_command((*name.split(), *arguments)))
     start = packed(command[:-1]).partition(b"\n")[2]
-    return b"".join([b"*%d\r\n" % (len(arguments) + len(rows.starts) - 1), start, _bulk_strings(rows).data])
+    count = len(arguments) + len(items.rows) * len(items.columns)
+    return b"".join([b"*%d\r\n" % count, start, _bulk_strings(*items).data])
 
 
 def spelled_out(command: Command) -> Command:
     """For the cluster client, which reads the arguments and packs them itself."""
-    return (*command[:-1], *command[-1].to_bytes()) if isinstance(command[-1], Ragged) else command
+    if not isinstance(items := command[-1], Items):
+        return command
+    return *command[:-1], *chain(*zip(*(column.take(items.rows).to_bytes() for column in items.columns), strict=True))
 
 
 class Packer:
@@ -36,20 +49,30 @@ class Packer:
         return [packed(command)]
 
 
+@inner
+def _write_string(out: Bytes, at: int, column: Ragged, row: int) -> int:
+    size = rest = column.starts[row + 1] - column.starts[row]
+    digits = 1
+    while rest >= 10:
+        digits, rest = digits + 1, rest // 10
+    out[at], rest = ord("$"), size
+    for place in range(at + digits, at, -1):
+        out[place], rest = ord("0") + rest % 10, rest // 10
+    at += digits + 3
+    copy(column.values, column.starts[row], out, at, size)
+    out[at - 2] = out[at + size] = ord("\r")
+    out[at - 1] = out[at + size + 1] = ord("\n")
+    return int(at + size + 2)
+
+
 @kernel
-def _bulk_strings(rows: Ragged) -> Bytes:
-    out, at = np.empty(len(rows.values) + 16 * len(rows.starts), np.uint8), 0
-    for row in range(len(rows.starts) - 1):
-        size = rest = rows.starts[row + 1] - rows.starts[row]
-        digits = 1
-        while rest >= 10:
-            digits, rest = digits + 1, rest // 10
-        out[at], rest = ord("$"), size
-        for place in range(at + digits, at, -1):
-            out[place], rest = ord("0") + rest % 10, rest // 10
-        at += digits + 3
-        copy(rows.values, rows.starts[row], out, at, size)
-        out[at - 2] = out[at + size] = ord("\r")
-        out[at - 1] = out[at + size + 1] = ord("\n")
-        at += size + 2
+def _bulk_strings(rows: Ints, columns: tuple[Ragged, ...]) -> Bytes:
+    room = 0
+    for column in columns:
+        for row in rows:
+            room += column.starts[row + 1] - column.starts[row] + 16
+    out, at = np.empty(room, np.uint8), integer(0)
+    for row in rows:
+        for column in columns:
+            at = _write_string(out, at, column, row)
     return out[:at]

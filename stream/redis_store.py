@@ -19,7 +19,7 @@ from matcher.store import KEY_BITS, OUTBOX_PAGE, BlockReader, Changes, Records, 
 from stream.buckets import Index, Shape
 from stream.read_ahead import OwnCommit, ReadAhead
 from stream.redis_client import RedisClient
-from stream.redis_protocol import Command
+from stream.redis_protocol import Command, Items
 from stream.redis_shards import Head, Shards
 
 _NUMBER_BYTES = KEY_BITS // 8
@@ -70,7 +70,7 @@ class RedisStore(Store):
         write = partial(_write_hash, writes, head.shards)
         numbers, notes = changes.record_numbers, changes.notes
         write("records", numbers, _as_bytes(numbers), _with_headers(changes.records))
-        write("index", buckets, _as_bytes(buckets), Ragged(entries.values.view(np.uint8), 8 * entries.starts))
+        write("index", buckets, _as_bytes(buckets), _as_uint8(entries))
         if notes:
             write(
                 "notes", _spread(list(notes)), Ragged.from_bytes(list(notes)), Ragged.from_bytes(list(notes.values()))
@@ -78,8 +78,9 @@ class RedisStore(Store):
         for shard, some in _by_shard(head.shards, changes.cleared_entities):
             writes[shard].append(("DEL", *_link_keys(shard, changes.cleared_entities[some])))
         for shard, some in _by_shard(head.shards, changes.linked_entities):
-            keys, links = _link_keys(shard, changes.linked_entities[some]), changes.links.take(some).to_bytes()
-            writes[shard].append(("EVAL", _APPEND_EACH, len(keys), *keys, *links))
+            keys, links = _link_keys(shard, changes.linked_entities[some]), _as_uint8(changes.links.take(some))
+            both = Ragged.stacked([Ragged.from_bytes(keys), links])
+            writes[shard].append(("EVAL", _APPEND_EACH, len(keys), Items(np.arange(2 * len(keys)), (both,))))
         if changes.names:
             writes[self._home].append(("RPUSH", self._home + "names", *changes.names))
         if changes.profile is not None:
@@ -153,8 +154,8 @@ class RedisStore(Store):
 
     def _read_hash(self, head: Head, name: str, dtype: str, spread: Ints, fields: Ragged | None = None) -> Ragged:
         """Unless they are given, the fields are the numbers in `spread`."""
-        wanted = fields or _as_bytes(spread)
-        return self._read(head, spread, lambda shard, some: ("HMGET", shard + name, wanted.take(some)), dtype)
+        wanted = (fields or _as_bytes(spread),)
+        return self._read(head, spread, lambda shard, some: ("HMGET", shard + name, Items(some, wanted)), dtype)
 
     def _read(self, head: Head, spread: Ints, command: Callable[[str, Ints], Command], dtype: str) -> Ragged:
         """Ask for each item in the shard that its number in `spread` falls to. Empty for one that is not there."""
@@ -177,13 +178,15 @@ def _spread(keys: Sequence[bytes]) -> Ints:
     return np.fromiter(map(crc32, keys), np.int64, len(keys))
 
 
-def _link_keys(shard: str, entities: Ints) -> list[str]:
-    return [f"{shard}links:{entity}" for entity in entities.tolist()]
+def _link_keys(shard: str, entities: Ints) -> list[bytes]:
+    return [f"{shard}links:{entity}".encode() for entity in entities.tolist()]
 
 
 def _by_shard(shards: Sequence[str], spread: Ints) -> list[tuple[str, Ints]]:
     """For each command: its shard, and the places of its items."""
-    order, starts = Ragged.grouped(spread % len(shards), np.arange(len(spread)), len(shards))
+    order, starts = Ragged(np.arange(len(spread)), np.array([0, len(spread)]))
+    if len(shards) > 1:
+        order, starts = Ragged.grouped(spread % len(shards), order, len(shards))
     return [
         (shard, order[at : min(at + _ITEMS_PER_COMMAND, end)])
         for shard, (start, end) in zip(shards, pairwise(starts.tolist()), strict=True)
@@ -195,22 +198,21 @@ def _write_hash(
     writes: _Writes, shards: Sequence[str], name: str, spread: Ints, fields: Ragged, values: Ragged
 ) -> None:
     """An empty value erases its field."""
-    filled, items = values.lengths > 0, Ragged.stacked([fields, values])
+    filled = values.lengths > 0
     for shard, some in _by_shard(shards, spread):
         if len(erased := some[~filled[some]]):
-            writes[shard].append(("HDEL", shard + name, fields.take(erased)))
+            writes[shard].append(("HDEL", shard + name, Items(erased, (fields,))))
         if len(written := some[filled[some]]):
-            writes[shard].append(("HSET", shard + name, _alternating(items, written)))
+            writes[shard].append(("HSET", shard + name, Items(written, (fields, values))))
+
+
+def _as_uint8(integers: Ragged) -> Ragged:
+    return Ragged(integers.values.view(np.uint8), 8 * integers.starts)
 
 
 def _as_bytes(numbers: Ints) -> Ragged:
-    low_bytes = numbers.astype("<i8").view(np.uint8).reshape(-1, 8)[:, :_NUMBER_BYTES]
-    return Ragged(low_bytes.flatten(), _NUMBER_BYTES * np.arange(len(numbers) + 1))
-
-
-def _alternating(halves: Ragged, rows: Ints) -> Ragged:
-    """Each of these rows from the first half, then from the second."""
-    return halves.take(np.add.outer(rows, [0, len(halves.starts) // 2]).ravel())
+    low_bytes = numbers.astype("<i8").view("V8").astype(f"V{_NUMBER_BYTES}").view(np.uint8)
+    return Ragged(low_bytes, _NUMBER_BYTES * np.arange(len(numbers) + 1))
 
 
 def _with_headers(records: Records) -> Ragged:
@@ -218,7 +220,7 @@ def _with_headers(records: Records) -> Ragged:
     exists = records.bodies.lengths > 0
     numbers = _as_bytes(np.column_stack([records.entities, records.arrivals])[exists].ravel())
     headers = Ragged.from_lengths(numbers.values, exists * _HEADER_BYTES)
-    both = _alternating(Ragged.stacked([headers, records.bodies]), np.arange(len(exists)))
+    both = Ragged.stacked([headers, records.bodies]).take(np.arange(2 * len(exists)).reshape(2, -1).T.ravel())
     return Ragged(both.values, both.starts[::2].copy())
 
 

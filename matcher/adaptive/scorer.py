@@ -8,7 +8,7 @@ from matcher.adaptive.ceiling import most_log_odds, rare_value_bits
 from matcher.adaptive.census import RARE
 from matcher.adaptive.experience import Experience, with_lessons
 from matcher.adaptive.features import ONE_SIDED, SIMILARITY, Features
-from matcher.adaptive.lens import Lens, View, features_of
+from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Prior, pool, probability
 from matcher.adaptive.rivals import rival_figures
 from matcher.adaptive.sieve import passes
@@ -22,7 +22,7 @@ from matcher.model import DECIMALS, Account, Evidence, FieldAccount, Scored
 from matcher.ragged import Ragged
 
 _SUREST = 1 - 10.0**-DECIMALS  # 1 is for exact copies
-_PAIRS_AT_ONCE = 8_000  # keeps their text in the processor's cache
+_PAIRS_AT_ONCE, _EXPLAINED_AT_ONCE = 8_000, 800  # so that they stay in the processor's cache
 
 
 def facts(lens: Lens, experience: Experience) -> tuple[Singles, Singles]:
@@ -60,7 +60,12 @@ class AdaptiveScorer:
             return scores
 
         def explain(pairs: Ints) -> Evidence:
-            why = self._explain(features_of(self.lens, bodies, left[pairs], right[pairs]))
+            def some(first: int, end: int) -> Evidence:
+                return self._explain(
+                    View(self.lens, bodies, left[pairs[first:end]], right[pairs[first:end]]).features()
+                )
+
+            why = Evidence.stacked(in_parts(len(pairs), some, _EXPLAINED_AT_ONCE))
             records = left[pairs][Ragged(why.fields, why.starts).owners]
             return why._replace(fields=self.lens.own_fields(stored, records, why.fields))
 

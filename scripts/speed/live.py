@@ -89,7 +89,7 @@ def _backlog_seconds(fleet: Fleet, brokers: str, messages: Iterator[bytes]) -> f
     started = time.perf_counter()
     worker.send_signal(signal.SIGCONT)
     fleet.wait_for_offsets(goal)
-    fleet.wait_for(lambda: not fleet.store.read_outbox(f"kafka:{_NAMESPACE}"))
+    fleet.wait_for(lambda: not fleet.store.outbox_depth(f"kafka:{_NAMESPACE}"))
     return time.perf_counter() - started
 
 
