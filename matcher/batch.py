@@ -57,7 +57,7 @@ class Batch:
         self._settings = settings
         self._naming = settings.id_field, settings.version_field, tuple(settings.ignore_field)
         self._derive_id = derive_id
-        self._deleted: list[bool] = []
+        self._deleted = bytearray()
         self._versions: list[Decimal | None] = []  # only with a version field
         self._places: dict[Layout, bytes] = {}  # of each value's field in `names`, or NOT_STORED
         self._values: list[Ragged] = []
@@ -137,7 +137,7 @@ class Batch:
         places = np.frombuffer(b"".join(map(self._places.__getitem__, layouts)), np.int64)
         self.ids += ids
         self.positions += positions
-        self._deleted += deleted
+        self._deleted.extend(deleted)
         self._values.append(values)
         self._fields.append(Ragged.from_lengths(places, widths))
         self._size += len(values.values)
@@ -179,7 +179,7 @@ class Batch:
             version if record_id else None for record_id, version in zip(ids, self._versions[rows], strict=True)
         ]
         return VersionCheck(
-            store, [note_key(self.source, record_id) for record_id in ids], versions, self._deleted[rows]
+            store, [note_key(self.source, record_id) for record_id in ids], versions, self.deleted(rows).tolist()
         )
 
     def prepare(self, store: Store, names: Sequence[str]) -> None:
@@ -191,7 +191,7 @@ class Batch:
             self.prepared = Prepared(names, bodies, keys, store.read_ahead(partial(_read_ahead, bodies, keys)))
 
     def deleted(self, rows: slice) -> Flags:
-        return np.array(self._deleted[rows], np.bool_)
+        return np.frombuffer(self._deleted[rows], np.bool_)
 
     def packed(self, rows: slice, name_numbers: Mapping[str, int], unnamed: int) -> Ragged:
         """The bodies of some rows. `unnamed` records were numbered before them."""

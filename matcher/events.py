@@ -16,7 +16,7 @@ VERSION = 1
 Event = dict[str, Any]
 Outcome = Step | Shifts
 
-entity_id: Callable[[int], str] = "e{}".format
+entity_id: Callable[[int], str] = "e%d".__mod__
 
 
 def _event(kind: str, sequence: int, source: str, record_id: str, entity: int) -> Event:

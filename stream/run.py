@@ -123,9 +123,8 @@ def _steps(
     total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
     with progress(total, animate) as advance:
         for file, source in zip(files, sources, strict=True):
-            batches = file.batches(settings, source)
+            batches = repeats.noting(file, file.batches(settings, source))
             for batch in batches if file.size is None else _read_ahead(batches, engine):
-                repeats.note(file, batch)
                 for result, used, bodies in engine.process(batch, with_rows):
                     if rows and bodies:
                         rows.keep(file, batch.positions[used], bodies)

@@ -10,7 +10,7 @@ from matcher.adaptive.alignment import Pins, new_alignment
 from matcher.adaptive.census import TRAITS, Census
 from matcher.adaptive.features import Features, describe
 from matcher.adaptive.placeholders import Placeholders
-from matcher.adaptive.sieve import UNSEEN, levels_of, new_mesh
+from matcher.adaptive.sieve import UNSEEN, new_mesh
 from matcher.adaptive.terms import terms_of
 from matcher.bodies import names_used, renamed
 from matcher.compiled import Floats, Ints
@@ -50,7 +50,7 @@ class Lens:
         self.kinds = slot_kinds[self.slots]
         self.factors: Floats = np.array([settings.field_weight.get(name, 1.0) for name in names], np.float64)
         self.skipped = Rules(settings, names).uncompared | (self.kinds == KINDS.index("ignored")) | (self.factors == 0)
-        self._mesh = new_mesh(np.where(self.skipped, UNSEEN, self.slots), slot_kinds, placeholders.signatures)
+        self.mesh = new_mesh(np.where(self.skipped, UNSEEN, self.slots), slot_kinds, placeholders.signatures)
         self.named = np.isin(self.kinds, [KINDS.index(kind) for kind in NAME_KINDS])
         self.counts = new_table(census.common_keys, census.common_counts)
         self.measures = {
@@ -69,7 +69,7 @@ class Lens:
         self.stream_facts = np.array(sizes, np.float32)
 
     def aligned(self, bodies: Ragged) -> Ragged:
-        """With one field for all its synonyms. `levels` and `View` take bodies in this form."""
+        """With one field for all its synonyms. The sieve and `View` take bodies in this form."""
         return renamed(bodies, self.synonyms)
 
     def own_fields(self, bodies: Ragged, records: Ints, fields: Ints) -> Ints:
@@ -80,10 +80,6 @@ class Lens:
         values = np.diff(rows, prepend=-1) == 0
         keys, firsts = np.unique((rows * len(self.synonyms) + self.synonyms[own])[values], return_index=True)
         return np.asarray(own[values][firsts[keys.searchsorted(records * len(self.synonyms) + fields)]])
-
-    def levels(self, bodies: Ragged, left: Ints, right: Ints) -> Ragged:
-        """The pairs as the sieve sees them."""
-        return levels_of(bodies, self._mesh, left, right)
 
     def _kind_by_name(self, name: str) -> str:
         hint = hinted_kind(name)

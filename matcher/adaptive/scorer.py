@@ -11,7 +11,7 @@ from matcher.adaptive.features import ONE_SIDED, SIMILARITY, Features
 from matcher.adaptive.lens import Lens, View
 from matcher.adaptive.network import Fitted, Prior, pool, probability
 from matcher.adaptive.rivals import rival_figures
-from matcher.adaptive.sieve import passes
+from matcher.adaptive.sieve import levels_of, passes
 from matcher.adaptive.vetoes import VETOES, vetoes
 from matcher.adaptive.warrants import least_log_odds
 from matcher.adaptive.words import word_matches
@@ -20,6 +20,7 @@ from matcher.cores import in_parts
 from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Account, Evidence, FieldAccount, Scored
 from matcher.ragged import Ragged
+from matcher.text import Folds, folds_for
 
 _SUREST = 1 - 10.0**-DECIMALS  # 1 is for exact copies
 _PAIRS_AT_ONCE, _EXPLAINED_AT_ONCE = 8_000, 800  # so that they stay in the processor's cache
@@ -51,10 +52,11 @@ class AdaptiveScorer:
 
     def compare(self, bodies: Ragged, left: Ints, right: Ints) -> Scored:
         stored, bodies = bodies, self.lens.aligned(bodies)
+        folds, _ = folds_for(bodies)
 
         def score(first: int, end: int) -> Floats:
             pairs = np.arange(first, end)
-            scores, kept = np.zeros(len(pairs)), self._sift(bodies, left[pairs], right[pairs])
+            scores, kept = np.zeros(len(pairs)), self._sift(bodies, folds, left[pairs], right[pairs])
             if kept.any():
                 scores[kept] = self._score(View(self.lens, bodies, left[pairs[kept]], right[pairs[kept]]))
             return scores
@@ -71,10 +73,10 @@ class AdaptiveScorer:
 
         return Scored(np.concatenate(in_parts(len(left), score, _PAIRS_AT_ONCE)), explain)
 
-    def _sift(self, bodies: Ragged, left: Ints, right: Ints) -> Flags:
+    def _sift(self, bodies: Ragged, folds: Folds, left: Ints, right: Ints) -> Flags:
         if self._sieve is None or not self._sieve.any():
             return np.ones(len(left), np.bool_)
-        return passes(self._sieve, self.lens.levels(bodies, left, right))
+        return passes(self._sieve, levels_of(bodies, folds, self.lens.mesh, left, right))
 
     def _score(self, view: View) -> Floats:
         scores = np.empty(len(view.left))
@@ -153,7 +155,8 @@ class AdaptiveScorer:
             others["rare_name_and_birth" if shift > 0 else "store_size"] = shift
         a, b = view.fingerprints
         overruled = "blank" if not (a and b) else "copy" if a == b else VETOES[vetoes(features, self.lens.kinds)[0]]
-        return Account(fields, others, overruled or (None if self._sift(bodies, left, right) else "hopeless"))
+        hopeful = self._sift(bodies, folds_for(bodies)[0], left, right)
+        return Account(fields, others, overruled or (None if hopeful else "hopeless"))
 
 
 def as_log_odds(scores: Floats) -> Floats:

@@ -50,11 +50,6 @@ def new_mesh(slots: Ints, slot_kinds: Ints, placeholders: Ints) -> Mesh:
     return Mesh(slots, personal, new_table(keys, np.ones_like(keys)), len(slot_kinds) * _LEVELS)
 
 
-def levels_of(bodies: Ragged, mesh: Mesh, left: Ints, right: Ints) -> Ragged:
-    """For each pair, the places of its weights."""
-    return _levels(bodies, folds_for(bodies)[0], mesh, left, right)
-
-
 def signature_keys(values: Sequence[str]) -> Ints:
     bodies = lone_values(values)
     return _lone_keys(bodies, folds_for(bodies)[0])
@@ -122,7 +117,8 @@ def _sign(bodies: Ragged, record: int, folds: Folds, placeholders: Ints, wanted:
 
 
 @kernel
-def _levels(bodies: Ragged, folds: Folds, mesh: Mesh, left: Ints, right: Ints) -> Ragged:
+def levels_of(bodies: Ragged, folds: Folds, mesh: Mesh, left: Ints, right: Ints) -> Ragged:
+    """For each pair, the places of its weights."""
     slots, personal, placeholders, room = mesh.slots, mesh.personal, mesh.placeholders, len(left)
     for record in left:
         room += min((bodies.starts[record + 1] - bodies.starts[record]) // 3, len(slots))

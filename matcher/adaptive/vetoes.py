@@ -21,7 +21,7 @@ from matcher.adaptive.features import (
     YEARS_APART,
     Features,
 )
-from matcher.compiled import Ints, kernel
+from matcher.compiled import Ints, filling_kernel
 from matcher.kinds import KINDS
 
 _GIVEN, _FAMILY, _PERSON, _NAME, _BIRTH, _IDENTIFIER, _EMAIL = map(
@@ -34,10 +34,15 @@ _AGREEING = 0.5
 _GENERATION = 0.7  # 14 years, as YEARS_APART counts them
 
 
-@kernel
 def vetoes(features: Features, kinds: Ints) -> Ints:
     """For each pair, the place of its veto in VETOES. `kinds` is indexed by field number."""
     found = np.zeros(len(features.pairs), np.int64)
+    _find_vetoes(features, kinds, found)
+    return found
+
+
+@filling_kernel
+def _find_vetoes(features: Features, kinds: Ints, found: Ints) -> None:
     for pair in range(len(found)):
         other_name = other_birth = other_generation = marked = other_model = False
         same_identifier = same_email = same_code = False
@@ -75,4 +80,3 @@ def vetoes(features: Features, kinds: Ints) -> Ints:
             found[pair] = _OTHER_MODEL
         elif agreeing == agreeing_dates == 1 < features.starts[pair + 1] - features.starts[pair]:
             found[pair] = _ONLY_A_DATE  # it looks rare in the profile's sample, but a large store has each date often
-    return found

@@ -7,7 +7,7 @@ date can be too rare for two people of one store to share.
 import numpy as np
 
 from matcher.adaptive.features import BITS, BITS_SCALE, EQUAL, ONE_EDIT, ONE_SIDED, TWO_EDITS, Features
-from matcher.compiled import Floats, Ints, kernel
+from matcher.compiled import Floats, Ints, filling_kernel
 from matcher.kinds import KINDS
 
 _GIVEN, _FAMILY, _PERSON, _BIRTH, _IDENTIFIER = map(
@@ -16,10 +16,15 @@ _GIVEN, _FAMILY, _PERSON, _BIRTH, _IDENTIFIER = map(
 _CHANGE_BITS = 8  # one record in 2 to this power is taken to be of someone whose other details are all new
 
 
-@kernel
 def least_log_odds(features: Features, kinds: Ints, stored: float) -> Floats:
     """`kinds` is indexed by field number, and the store holds about `stored` records."""
     least = np.full(len(features.pairs), -np.inf)
+    _raise(features, kinds, stored, least)
+    return least
+
+
+@filling_kernel
+def _raise(features: Features, kinds: Ints, stored: float, least: Floats) -> None:
     for pair in range(len(least)):
         given = family = whole = birth = 0.0
         other_identifier = False
@@ -32,4 +37,3 @@ def least_log_odds(features: Features, kinds: Ints, stored: float) -> Floats:
         name = max(whole, given + family if given and family else 0.0)
         if name and birth and not other_identifier:
             least[pair] = (name + birth - _CHANGE_BITS - np.log2(stored)) * np.log(2)
-    return least

@@ -15,7 +15,7 @@ from matcher.adaptive.lens import Lens, features_of
 from matcher.adaptive.network import Fitted, Network, Prior, pool, probability, shipped_prior
 from matcher.adaptive.placeholders import Placeholders, find_placeholders
 from matcher.adaptive.scorer import AdaptiveScorer
-from matcher.adaptive.sieve import fit_sieve
+from matcher.adaptive.sieve import fit_sieve, levels_of
 from matcher.adaptive.synonyms import find_synonyms
 from matcher.bodies import renamed
 from matcher.compiled import Ints
@@ -24,7 +24,7 @@ from matcher.model import DECIMALS, Model
 from matcher.ragged import Ragged, distinct
 from matcher.settings import Settings
 from matcher.stock import Stock
-from matcher.text import normalise
+from matcher.text import folds_for, normalise
 from matcher.tidy import tidy
 
 _THRESHOLD = 0.5
@@ -78,7 +78,8 @@ def hold_trial(stock: Stock, settings: Settings) -> Trial:
     candidates = stock.candidates(numbers)
     compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
     bodies, (left, right) = lens.aligned(stock.read(compared).bodies), places.reshape(2, -1)
-    return Trial(lens, numbers, candidates, features_of(lens, bodies, left, right), lens.levels(bodies, left, right))
+    levels = levels_of(bodies, folds_for(bodies)[0], lens.mesh, left, right)
+    return Trial(lens, numbers, candidates, features_of(lens, bodies, left, right), levels)
 
 
 def experience_of(trial: Trial, novice: Network) -> Experience:

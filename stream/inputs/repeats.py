@@ -18,11 +18,14 @@ class Repeats:
     def __init__(self) -> None:
         self._by_source: defaultdict[str, list[tuple[InputFile, Ints]]] = defaultdict(list)
 
-    def note(self, file: InputFile, batch: Batch) -> None:
-        hashes = np.fromiter(map(hash, batch.ids), np.int64, len(batch))  # never stored, so any hash will do
-        counted = (hashes != hash("")) & ~batch.deleted(slice(None))
-        if counted.any():
-            self._by_source[batch.source].append((file, np.array([hashes, batch.positions])[:, counted]))
+    def noting(self, file: InputFile, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            hashes = np.fromiter(map(hash, batch.ids), np.int64, len(batch))  # never stored, so any hash will do
+            counted = (hashes != hash("")) & ~batch.deleted(slice(None))
+            if counted.any():
+                places = np.fromiter(batch.positions, np.int64, len(batch))
+                self._by_source[batch.source].append((file, np.array([hashes[counted], places[counted]])))
+            yield batch
 
     def notices(self) -> Iterator[str]:
         for noted in self._by_source.values():
