@@ -56,7 +56,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         self.has_worked = False  # it has stored and published a batch, or found that there was none
 
     async def run(self) -> None:
-        """Returns after the batches in hand once `stopping` is set. Any failure ends it, with those uncommitted."""
+        """Returns after the batch in hand once `stopping` is set. Any failure ends it, with that batch uncommitted."""
         route = self._route
         with route.kafka.errors():
             async with AsyncExitStack() as stack:
@@ -201,6 +201,9 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                     if time.monotonic() - self._chores_at > _BUSY_CHORES_SEC:
                         await self._do_chores()
 
+        await self._storing.finished()
+        if self._stopping.is_set():
+            self._ends = None  # the consumer is now ahead of the store, and its positions must not be kept
         await self._storing.start(store)
 
     async def _do_chores(self) -> None:

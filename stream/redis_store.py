@@ -80,6 +80,7 @@ class RedisStore(Store):
         for shard, some in _by_shard(head.shards, changes.linked_entities):
             keys, links = _link_keys(shard, changes.linked_entities[some]), _as_uint8(changes.links.take(some))
             both = Ragged.stacked([Ragged.from_bytes(keys), links])
+            writes[shard].append(("APPEND", keys[0], b""))  # a script would find a missing right only in mid-commit
             writes[shard].append(("EVAL", _APPEND_EACH, len(keys), Items(np.arange(2 * len(keys)), (both,))))
         if changes.names:
             writes[self._home].append(("RPUSH", self._home + "names", *changes.names))
