@@ -32,7 +32,7 @@ from stream.recovery import correct, recover
 from stream.route import Route
 from stream.vitals import Vitals
 
-_POLL_MS, _TOP_UP_MS = 200, 5
+_POLL_MS, _TOP_UP_MS, _BUSY_TOP_UP_MS = 200, 5, 100
 _BACKLOG = 2_000  # messages in one poll
 _CHORES_SEC, _BUSY_CHORES_SEC = 1, 5
 _REPORT_SEC = 60
@@ -130,7 +130,8 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         """aiokafka fetches only once ahead, as the last batch began. A second fetch brings what has come since."""
         polled = await self._fetch(_POLL_MS, FULL_ROWS)
         if 0 < (room := FULL_ROWS - sum(map(len, polled.values()))) < FULL_ROWS:
-            ends, later = self._ends, await self._fetch(_TOP_UP_MS, room)
+            wait_ms = _BUSY_TOP_UP_MS if FULL_ROWS - room >= _BACKLOG else _TOP_UP_MS
+            ends, later = self._ends, await self._fetch(wait_ms, room)
             if self._ends is not ends:  # a rebalance has gone back to the store's offsets
                 return later
             for partition, messages in later.items():
