@@ -215,7 +215,9 @@ class Engine:
     def _step(self, state: State, batch: Batch, start: int) -> _Work:
         names, numbers = self._desk.names_with([batch.source, *batch.names])
         left = self._arrivals_left(state)
-        offered = batch.rows_from(start, max(left, _LOOK_AHEAD))
+        # Replays and deletions bring the model no nearer, so the more there have been, the more rows are offered.
+        uncounted = sum(self.tally[fate] for fate in ("unchanged", "outdated", "deleted"))
+        offered = batch.rows_from(start, max(left, _LOOK_AHEAD + uncounted))
         ready = batch.prepared if batch.prepared and batch.prepared.names is names else None
         if ready:
             ready.offer_blocks()

@@ -5,7 +5,10 @@ import time
 
 import pytest
 
-from matcher import Deduplicator, InvalidDecision, InvalidRecord, InvalidSetting
+from matcher import Deduplicator, InvalidDecision, InvalidRecord, InvalidSetting, Settings
+from matcher.batch import Batch
+from matcher.engine import Engine
+from matcher.memory_store import MemoryStore
 from tests.people import as_sets, folded, people, person
 
 ANN, BEN, CAT = (person(random.Random(seed)) for seed in range(3))
@@ -185,3 +188,13 @@ def test_ids_and_field_names_cannot_collide(store):
     stored = as_sets(deduplicator.groups())
     assert folded(events) == stored
     assert set().union(*stored.values()) == {(source, name) for source in names for name in names}
+
+
+@pytest.mark.parametrize("again", [{}, {"_deleted": True, "version": 2}, {"version": 0}], ids=str)
+def test_rows_that_bring_no_model_nearer_take_few_steps_when_one_is_nearly_due(again):
+    settings = Settings(weighting="paper", reweight_every=5_000, version_field="version")
+    records, store = [record | {"version": 1} for record in people(4_999)], MemoryStore()
+    Deduplicator(store, **vars(settings)).add(records)
+    batch = Batch(settings, "records")
+    batch.add(enumerate(record | again for record in records))
+    assert len(list(Engine(store, settings).process(batch, lambda *_: None))) == 5
