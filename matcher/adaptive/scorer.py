@@ -63,9 +63,8 @@ class AdaptiveScorer:
 
         def explain(pairs: Ints) -> Evidence:
             def some(first: int, end: int) -> Evidence:
-                return self._explain(
-                    View(self.lens, bodies, left[pairs[first:end]], right[pairs[first:end]]).features()
-                )
+                part = pairs[first:end]
+                return self._explain(View(self.lens, bodies, left[part], right[part]).features())
 
             why = Evidence.stacked(in_parts(len(pairs), some, _EXPLAINED_AT_ONCE))
             records = left[pairs][Ragged(why.fields, why.starts).owners]
