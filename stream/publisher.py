@@ -1,11 +1,13 @@
 """Events, unique records and dead letters to Kafka. A call returns once the brokers have acknowledged them."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.partitioner import DefaultPartitioner
 
 from matcher.outbox import pending, record_id_of
 from matcher.store import Store
@@ -15,7 +17,6 @@ from stream.messages import MAX_MESSAGE_BYTES
 from stream.route import Route
 
 _DELIVERY_TIMEOUT_SEC = 15  # an idempotent producer would retry in silence for ever
-_SENT_AT_ONCE = 5_000
 
 
 class Publisher:
@@ -32,7 +33,7 @@ class Publisher:
         with closing(pending(store, self._route.destination.name)) as outbox:
             while lines := await asyncio.to_thread(next, outbox, b""):
                 events = [Outgoing(line, record_id_of(line).encode(), headers) for line in lines.splitlines()]
-                ends |= {sent.partition: sent.offset + 1 for sent in await self._send(topic.name, events)}
+                ends |= await self._send(topic.name, events)
         await self._forward(store)
         return {topic.key(partition): end for partition, end in ends.items()}
 
@@ -45,16 +46,41 @@ class Publisher:
     async def dead_letter(self, topic: str, rejected: Iterable[tuple[Message, str]]) -> None:
         await self._send(self._route.dead_letters_of(topic), [_dead_letter(*each) for each in rejected])
 
-    async def _send(self, topic: str, messages: Sequence[Outgoing]) -> list[Any]:
-        receipts: list[Any] = []
-        for start in range(0, len(messages), _SENT_AT_ONCE):
+    async def _send(self, topic: str, messages: Sequence[Outgoing]) -> dict[int, int]:
+        """Returns the offset after the last message in each partition that took any."""
+        if not messages:
+            return {}
+        async with asyncio.timeout(_DELIVERY_TIMEOUT_SEC):
+            partitions = sorted(await self.producer.partitions_for(topic))
+        shares = {partitions[0]: list(messages)} if len(partitions) == 1 else self._share(topic, partitions, messages)
+        sending = (self._send_in_order(topic, partition, share) for partition, share in shares.items())
+        ends = {}
+        for partition, end in zip(shares, await asyncio.gather(*sending, return_exceptions=True), strict=True):
+            if isinstance(end, BaseException):
+                raise end
+            ends[partition] = end
+        return ends
+
+    def _share(self, topic: str, partitions: list[int], messages: Sequence[Outgoing]) -> dict[int, list[Outgoing]]:
+        """By key, as Java's producer does."""
+        available = list(self.producer.client.cluster.available_partitions_for_topic(topic))
+        choose, shares = DefaultPartitioner(), defaultdict(list)
+        for message in messages:
+            shares[choose(message.key, partitions, available)].append(message)
+        return shares
+
+    async def _send_in_order(self, topic: str, partition: int, messages: Sequence[Outgoing]) -> int:
+        """In whole batches, as `send` takes several times as long over each message."""
+        sent = 0
+        while sent < len(messages):
+            batch = self.producer.create_batch()
+            for value, key, headers in map(messages.__getitem__, range(sent, len(messages))):
+                if batch.append(key=key, value=value, timestamp=None, headers=headers) is None:
+                    break
             async with asyncio.timeout(_DELIVERY_TIMEOUT_SEC):
-                queued = [
-                    await self.producer.send(topic, value, key, headers=headers)
-                    for value, key, headers in messages[start : start + _SENT_AT_ONCE]
-                ]
-                receipts += [await sending for sending in queued]  # a failure shows only here
-        return receipts
+                receipt = await (await self.producer.send_batch(batch, topic, partition=partition))
+            sent += batch.record_count()
+        return int(receipt.offset + batch.record_count())
 
 
 def _dead_letter(message: Message, reason: str) -> Outgoing:
