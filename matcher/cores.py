@@ -3,8 +3,9 @@
 import math
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 _MOST_THREADS = min(os.cpu_count() or 1, 8)
@@ -31,3 +32,16 @@ def in_parts(rows: int, work: Callable[[int, int], T], most: int = sys.maxsize) 
         for helper in helpers:
             helper.result()
     return [results[part] for part in range(parts)]
+
+
+@contextmanager
+def beside(work: Callable[[], object], worthwhile: bool) -> Iterator[None]:
+    """Do `work` while the block runs or, if it is not worth a thread, before that."""
+    if not worthwhile:
+        work()
+        yield
+        return
+    with ThreadPoolExecutor(1) as executor:
+        helper = executor.submit(work)
+        yield
+        helper.result()

@@ -186,20 +186,25 @@ class Engine:
                 self._check_settings(state, fixed)
                 self._desk.update(state)
                 outcome, changes, rows, _ = work = make(state)
-                if changes.state.arrivals and changes.state.settings != self.settings.shared:
-                    changes.state = replace(changes.state, settings=self.settings.shared)
-                if isinstance(outcome, Step):
-                    if state.dated or self.settings.retention:
-                        retention.date(outcome, changes, time.time())
-                    changes.notes |= doubts.notes_on(outcome)
-                note_lone_records(self.store, state, changes)
-                for name, destination in {each.name: each for each in state.destinations.values()}.items():
-                    if lines := lines_for(outcome, destination):
-                        changes.outbox[name] = lines
-                result = finish(outcome, changes, rows)
+                with self.store.staging(changes):
+                    self._complete(state, outcome, changes)
+                    result = finish(outcome, changes, rows)
                 self.store.commit(changes)
                 self._count(work)
                 return work, result
+
+    def _complete(self, state: State, outcome: Outcome, changes: Changes) -> None:
+        """Add the settings, notes and events that go with any outcome."""
+        if changes.state.arrivals and changes.state.settings != self.settings.shared:
+            changes.state = replace(changes.state, settings=self.settings.shared)
+        if isinstance(outcome, Step):
+            if state.dated or self.settings.retention:
+                retention.date(outcome, changes, time.time())
+            changes.notes |= doubts.notes_on(outcome)
+        note_lone_records(self.store, state, changes)
+        for name, destination in {each.name: each for each in state.destinations.values()}.items():
+            if lines := lines_for(outcome, destination):
+                changes.outbox[name] = lines
 
     def _check_settings(self, state: State, fixed: Sequence[str]) -> None:
         for name in fixed:

@@ -139,6 +139,13 @@ class Store(ABC):
         """
         return lambda: None
 
+    def staging(self, changes: Changes) -> AbstractContextManager[None]:
+        """While the caller completes the turn's commit, a slow store may get its records, blocks and links ready.
+
+        Those must not change from here on, and the caller reads no blocks meanwhile.
+        """
+        return nullcontext()
+
     @abstractmethod
     def commit(self, changes: Changes) -> None:
         """Apply all of the changes or none. Raises Conflict if another writer has committed since the turn began.

@@ -79,6 +79,11 @@ class Index:
         kept = (places < known).nonzero()[0]
         self._rows[places[kept]] = self._keep(rewrite.buckets.take(kept))
 
+    @property
+    def held(self) -> tuple[Ints, Ragged, Ints]:
+        """The numbers of the buckets that have been read, the buckets, and each number's row among those."""
+        return self._numbers, self._buckets, self._rows
+
     def _rows_of(self, numbers: Ints) -> Ints:
         """Any buckets that are missing are fetched first."""
         known = len(self._numbers)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,8 +17,11 @@ from matcher.bodies import lone_values
 from matcher.deduplicator import Deduplicator
 from matcher.memory_store import MemoryStore
 from matcher.model import Model
+from matcher.ragged import Ragged
 from matcher.settings import Settings
 from matcher.store import Store
+from stream.bucket_cache import BucketCache
+from stream.buckets import Index, Shape
 from stream.display import notice
 
 
@@ -46,15 +50,14 @@ def announce_compiling() -> None:
 def warm_up(settings: Settings) -> None:
     """Load or compile the kernels that a server needs, so that no record or request waits for one."""
     _exercise(MemoryStore(), replace(settings, id_field=None, version_field=None))
+    _exercise_buckets()
 
 
 def compile_all() -> None:
     from stream.file_store import FileStore
-    from stream.redis_protocol import Items, packed
 
     announce_compiling()
-    for columns in (1, 2):
-        packed(("HSET", Items(np.array([0]), (lone_values(["key"]),) * columns)))
+    _exercise_buckets()
     with TemporaryDirectory() as folder:
         _exercise(FileStore(Path(folder, "store")), Settings(scope_field="other", clean_source=["other"]))
     for weighting in ("adaptive", "paper"):
@@ -77,6 +80,18 @@ def _exercise(store: Store, settings: Settings) -> None:
     deduplicator.entity(deduplicator.record(39)["entity_id"])
     deduplicator.profile()
     deduplicator.delete(range(20))
+
+
+def _exercise_buckets() -> None:
+    from stream.redis_protocol import Items
+
+    one, block, cache = np.array([0]), Ragged(np.array([1]), np.array([0, 1])), BucketCache()
+    index = Index(Shape(), partial(cache.read, fetch=block.take))
+    index.read(one)
+    index.rewritten(one, block)
+    cache.put(*index.held)
+    for columns in (1, 2):
+        Items.of(one, *[lone_values(["key"])] * columns)
 
 
 def _compile_later_kernels() -> None:

@@ -1,13 +1,21 @@
-"""The index, read for a batch while the one before is still being decided.
+"""What a process knows of the index without reading it in its turn, for as long as all commits are its own.
 
-Each bucket is read at some commit from the reader's first on. If all of those were this process's own, then laying
-their writes over the buckets gives the index as of the last. Otherwise the buckets are dropped.
+The buckets for a batch are read while the one before is still being decided, each at some commit from the reader's
+first on. If all of those were this process's own, then laying their writes over the buckets gives the index as of the
+last. Otherwise the buckets are dropped. Likewise, the cache serves only a turn that follows the commit that filled it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from matcher.cores import beside
+from stream.bucket_cache import BucketCache
 from stream.buckets import Index, Rewrite
 from stream.redis_shards import Head
+
+WORTH_A_THREAD = 10_000  # blocks or buckets in a commit
 
 
 @dataclass
@@ -16,15 +24,37 @@ class OwnCommit:
 
     head: Head
     incarnation: str
-    undisturbed: bool = False  # the commit before was this process's too, so the next may well be
+    undisturbed: bool  # the commit before was this process's too, so the next may well be
+    superseded: bool = False  # the next was begun. If that failed, readers may yet have seen its buckets in the cache.
     following: "tuple[Rewrite, OwnCommit] | None" = None
 
-    def then(self, previous: Head, rewrite: Rewrite, commit: "OwnCommit") -> None:
-        if self.is_at(previous, commit.incarnation):
-            self.following, commit.undisturbed = (rewrite, commit), True
-
     def is_at(self, head: Head, incarnation: str) -> bool:
-        return (self.head.token, self.incarnation) == (head.token, incarnation)
+        return (self.head.token, self.incarnation) == (head.token, incarnation) and not self.superseded
+
+
+class OwnCommits:
+    def __init__(self) -> None:
+        self.latest: OwnCommit | None = None
+        self.cache = BucketCache()
+
+    def at(self, head: Head, incarnation: str) -> OwnCommit | None:
+        return self.latest if self.latest and self.latest.is_at(head, incarnation) else None
+
+    def add(self, head: Head, incarnation: str, index: Index, rewrite: Rewrite, commit: Callable[[], Head]) -> None:
+        """Make the commit that follows `head`. The cache is filled while Redis works on it."""
+        if not (previous := self.at(head, incarnation)):
+            self.cache.clear()
+            self.latest = OwnCommit(commit(), incarnation, undisturbed=False)
+            return
+
+        def fill_cache() -> None:
+            self.cache.put(*index.held)
+            self.cache.put(rewrite.numbers, rewrite.buckets, np.arange(len(rewrite.numbers)))
+
+        previous.superseded = True
+        with beside(fill_cache, len(rewrite.numbers) >= WORTH_A_THREAD):
+            own = OwnCommit(commit(), incarnation, undisturbed=True)
+        previous.following, self.latest = (rewrite, own), own
 
 
 @dataclass

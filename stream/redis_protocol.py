@@ -1,6 +1,5 @@
 """Commands in Redis's protocol. Passing each argument through Python would take longer than Redis needs to serve it."""
 
-from itertools import chain
 from typing import Any, NamedTuple
 
 import hiredis
@@ -11,10 +10,15 @@ from matcher.ragged import Ragged, copy
 
 
 class Items(NamedTuple):
-    """Many arguments: for each of the `rows`, its bytes in each column."""
+    """Many arguments, as they are sent."""
 
-    rows: Ints
-    columns: tuple[Ragged, ...]
+    size: int
+    data: Bytes
+
+    @classmethod
+    def of(cls, rows: Ints, *columns: Ragged) -> "Items":
+        """For each of the `rows`, its bytes in each column."""
+        return cls(len(rows) * len(columns), _bulk_strings(rows, columns))
 
 
 Command = tuple[Any, ...]
@@ -23,7 +27,7 @@ Command = tuple[Any, ...]
 
 def packed(command: Command) -> bytes:
     """
-    >>> items = Items(np.array([1, 0]), (Ragged.from_bytes([b"ab", b""]),))
+    >>> items = Items.of(np.array([1, 0]), Ragged.from_bytes([b"ab", b""]))
     >>> packed(("GET", 1, items)) == packed(("GET", 1, b"", b"ab"))
     True
     """
@@ -31,15 +35,16 @@ def packed(command: Command) -> bytes:
     if not (arguments and isinstance(items := arguments[-1], Items)):
         return bytes(hiredis.pack_command((*name.split(), *arguments)))
     start = packed(command[:-1]).partition(b"\n")[2]
-    count = len(arguments) + len(items.rows) * len(items.columns)
-    return b"".join([b"*%d\r\n" % count, start, _bulk_strings(*items).data])
+    return b"".join([b"*%d\r\n" % (len(arguments) + items.size), start, items.data.data])
 
 
 def spelled_out(command: Command) -> Command:
     """For the cluster client, which reads the arguments and packs them itself."""
     if not isinstance(items := command[-1], Items):
         return command
-    return *command[:-1], *chain(*zip(*(column.take(items.rows).to_bytes() for column in items.columns), strict=True))
+    reader = hiredis.Reader()
+    reader.feed(b"*%d\r\n" % items.size + items.data.tobytes())
+    return *command[:-1], *reader.gets()
 
 
 class Packer:

@@ -4,20 +4,22 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 import orjson
 
 from matcher.compiled import Ints
+from matcher.cores import beside
 from matcher.errors import StoreError
 from matcher.ragged import Ragged, gather
 from matcher.store import KEY_BITS, OUTBOX_PAGE, BlockReader, Changes, Records, State, Store, check_namespace
-from stream.buckets import Index, Shape
-from stream.read_ahead import OwnCommit, ReadAhead
+from stream.buckets import Index, Rewrite, Shape
+from stream.read_ahead import WORTH_A_THREAD, OwnCommits, ReadAhead
 from stream.redis_client import RedisClient
 from stream.redis_protocol import Command, Items
 from stream.redis_shards import Head, Shards
@@ -30,9 +32,14 @@ _APPEND_EACH = "for i, key in ipairs(KEYS) do redis.call('APPEND', key, ARGV[i])
 _Writes = defaultdict[str, list[Command]]  # by the prefix of their keys
 
 
-class _Turn(NamedTuple):
+@dataclass
+class _Turn:
     head: Head
     blocks: Index
+    staged: tuple[Rewrite, _Writes] | None = None
+
+    def stage(self, changes: Changes) -> None:
+        self.staged = _bulk_writes(self, changes)
 
 
 class RedisStore(Store):
@@ -45,7 +52,7 @@ class RedisStore(Store):
         self._home = self._shards.home
         self._thread = threading.local()
         self._in_line = threading.Lock()  # a thread that only polled for the lease would seldom beat a busy one to it
-        self._latest: OwnCommit | None = None
+        self._own = OwnCommits()
         self.incarnation = self._client.check_servers()
         self._shards.read_head()
 
@@ -54,7 +61,7 @@ class RedisStore(Store):
         with self._in_line, self._client.lease(self._home + "turn"):
             head = self._shards.settled_head()
             self.incarnation = self._client.check_servers()
-            self._thread.turn = _Turn(head, self._index(head))
+            self._thread.turn = _Turn(head, self._index(head, cached=bool(self._own.at(head, self.incarnation))))
             try:
                 yield _state(head)
             finally:
@@ -63,40 +70,28 @@ class RedisStore(Store):
     def delivering(self, destination: str) -> AbstractContextManager[None]:
         return self._client.lease(f"{self._home}delivering:{destination}")
 
+    def staging(self, changes: Changes) -> AbstractContextManager[None]:
+        return beside(partial(self._thread.turn.stage, changes), len(changes.block_keys) >= WORTH_A_THREAD)
+
     def commit(self, changes: Changes) -> None:
-        head, index = self._thread.turn
-        shape, buckets, entries = rewrite = index.rewritten(changes.block_keys, changes.blocks)
-        writes: _Writes = defaultdict(list)
-        write = partial(_write_hash, writes, head.shards)
-        numbers, notes = changes.record_numbers, changes.notes
-        write("records", numbers, _as_bytes(numbers), _with_headers(changes.records))
-        write("index", buckets, _as_bytes(buckets), _as_uint8(entries))
-        if notes:
-            write(
-                "notes", _spread(list(notes)), Ragged.from_bytes(list(notes)), Ragged.from_bytes(list(notes.values()))
-            )
-        for shard, some in _by_shard(head.shards, changes.cleared_entities):
-            writes[shard].append(("DEL", *_link_keys(shard, changes.cleared_entities[some])))
-        for shard, some in _by_shard(head.shards, changes.linked_entities):
-            keys, links = _link_keys(shard, changes.linked_entities[some]), _as_uint8(changes.links.take(some))
-            both = Ragged.stacked([Ragged.from_bytes(keys), links])
-            writes[shard].append(("APPEND", keys[0], b""))  # a script would find a missing right only in mid-commit
-            writes[shard].append(("EVAL", _APPEND_EACH, len(keys), Items(np.arange(2 * len(keys)), (both,))))
+        turn = self._thread.turn
+        head, (rewrite, writes) = turn.head, turn.staged or _bulk_writes(turn, changes)
+        if notes := changes.notes:
+            keys, values = list(notes), Ragged.from_bytes(list(notes.values()))
+            _write_hash(writes, head.shards, "notes", _spread(keys), Ragged.from_bytes(keys), values)
         if changes.names:
             writes[self._home].append(("RPUSH", self._home + "names", *changes.names))
         if changes.profile is not None:
             writes[self._home].append(("SET", self._home + "profile", changes.profile))
         for destination, message in changes.outbox.items():
             writes[self._home].append(("XADD", self._outbox_key(destination), "*", "message", message))
-        fields = {b"state": changes.state.to_bytes(), b"index": orjson.dumps(tuple(shape))}
-        own = OwnCommit(self._shards.commit(head, fields, writes), self.incarnation)
-        if self._latest:
-            self._latest.then(head, rewrite, own)
-        self._latest = own
+        fields = {b"state": changes.state.to_bytes(), b"index": orjson.dumps(tuple(rewrite.shape))}
+        commit = partial(self._shards.commit, head, fields, writes)
+        self._own.add(head, self.incarnation, turn.blocks, rewrite, commit)
 
     def read_ahead(self, look: Callable[[BlockReader], None]) -> Callable[[], None]:
-        if (since := self._latest) and since.undisturbed:
-            ahead = ReadAhead(since, self._index(since.head))
+        if (since := self._own.latest) and since.undisturbed:
+            ahead = ReadAhead(since, self._index(since.head, cached=True))
             with suppress(StoreError):  # the batch's own turn will meet it too
                 look(ahead.index.read)
                 return partial(self._take_up, ahead)
@@ -105,7 +100,7 @@ class RedisStore(Store):
     def _take_up(self, ahead: ReadAhead) -> None:
         head = self._thread.turn.head
         if index := ahead.index_at(head, self.incarnation):
-            self._thread.turn = _Turn(head, index)
+            self._thread.turn.blocks = index
 
     def read_state(self) -> State:
         return _state(self._shards.read_head())
@@ -146,17 +141,21 @@ class RedisStore(Store):
     def _head(self, outside_turn: Head | None = None) -> Head:
         return self._turn.head if self._turn else outside_turn or self._shards.settled_head()
 
-    def _index(self, head: Head) -> Index:
+    def _index(self, head: Head, cached: bool = False) -> Index:
         shape = Shape(*orjson.loads(head.fields.get(b"index", b"[]")))
-        return Index(shape, lambda numbers: self._read_hash(self._head(head), "index", "<i8", numbers))
+
+        def fetch(numbers: Ints) -> Ragged:
+            return self._read_hash(self._head(head), "index", "<i8", numbers)
+
+        return Index(shape, partial(self._own.cache.read, fetch=fetch) if cached else fetch)
 
     def _read_at_home(self, *command: object) -> Any:
         return self._shards.read([(self._home, command)], self._head(), bool(self._turn))[0]
 
     def _read_hash(self, head: Head, name: str, dtype: str, spread: Ints, fields: Ragged | None = None) -> Ragged:
         """Unless they are given, the fields are the numbers in `spread`."""
-        wanted = (fields or _as_bytes(spread),)
-        return self._read(head, spread, lambda shard, some: ("HMGET", shard + name, Items(some, wanted)), dtype)
+        wanted = fields or _as_bytes(spread)
+        return self._read(head, spread, lambda shard, some: ("HMGET", shard + name, Items.of(some, wanted)), dtype)
 
     def _read(self, head: Head, spread: Ints, command: Callable[[str, Ints], Command], dtype: str) -> Ragged:
         """Ask for each item in the shard that its number in `spread` falls to. Empty for one that is not there."""
@@ -195,6 +194,23 @@ def _by_shard(shards: Sequence[str], spread: Ints) -> list[tuple[str, Ints]]:
     ]
 
 
+def _bulk_writes(turn: _Turn, changes: Changes) -> tuple[Rewrite, _Writes]:
+    """Those of the records, blocks and links."""
+    shards, numbers = turn.head.shards, changes.record_numbers
+    _, buckets, entries = rewrite = turn.blocks.rewritten(changes.block_keys, changes.blocks)
+    writes: _Writes = defaultdict(list)
+    _write_hash(writes, shards, "records", numbers, _as_bytes(numbers), _with_headers(changes.records))
+    _write_hash(writes, shards, "index", buckets, _as_bytes(buckets), _as_uint8(entries))
+    for shard, some in _by_shard(shards, changes.cleared_entities):
+        writes[shard].append(("DEL", *_link_keys(shard, changes.cleared_entities[some])))
+    for shard, some in _by_shard(shards, changes.linked_entities):
+        keys, links = _link_keys(shard, changes.linked_entities[some]), _as_uint8(changes.links.take(some))
+        both = Ragged.stacked([Ragged.from_bytes(keys), links])
+        writes[shard].append(("APPEND", keys[0], b""))  # a script would find a missing right only in mid-commit
+        writes[shard].append(("EVAL", _APPEND_EACH, len(keys), Items.of(np.arange(2 * len(keys)), both)))
+    return rewrite, writes
+
+
 def _write_hash(
     writes: _Writes, shards: Sequence[str], name: str, spread: Ints, fields: Ragged, values: Ragged
 ) -> None:
@@ -202,9 +218,9 @@ def _write_hash(
     filled = values.lengths > 0
     for shard, some in _by_shard(shards, spread):
         if len(erased := some[~filled[some]]):
-            writes[shard].append(("HDEL", shard + name, Items(erased, (fields,))))
+            writes[shard].append(("HDEL", shard + name, Items.of(erased, fields)))
         if len(written := some[filled[some]]):
-            writes[shard].append(("HSET", shard + name, Items(written, (fields, values))))
+            writes[shard].append(("HSET", shard + name, Items.of(written, fields, values)))
 
 
 def _as_uint8(integers: Ragged) -> Ragged:

@@ -52,9 +52,9 @@ class Pipeline:
         assert sequences == (sorted(set(sequences)) if gaps else list(range(1, len(events) + 1)))
         return events
 
-    def messages(self, topic):
+    def messages(self, topic, number=0):
         with closing(KafkaConsumer(bootstrap_servers=self.brokers, auto_offset_reset="earliest")) as consumer:
-            consumer.assign([partition := TopicPartition(topic, 0)])
+            consumer.assign([partition := TopicPartition(topic, number)])
             messages, end = [], consumer.end_offsets([partition])[partition]
             while consumer.position(partition) < end:
                 messages += consumer.poll(500).get(partition, [])

@@ -1,8 +1,10 @@
 import json
 import signal
 import time
+from contextlib import closing
 
 import pytest
+from kafka import KafkaProducer
 
 from matcher import Deduplicator
 from tests.integration.pipeline import Pipeline, read_until
@@ -32,6 +34,23 @@ def test_a_worker_stopped_midway_ends_with_the_same_result(pipeline, dupstream, 
     assert sum(pipeline.store.read_state().offsets.values()) < len(records)
     pipeline.work("--group", f"{pipeline.topic}-other")  # so Kafka's offsets cannot be what it goes on from
     assert pipeline.events() == Deduplicator().add(records)
+
+
+def test_events_are_shared_among_partitions_as_other_producers_do_it(pipeline, brokers):
+    records = changing_people(6_000)
+    pipeline.feed(records)
+    with pipeline.admin() as admin:
+        admin.create_topics({pipeline.events_topic: {"num_partitions": 3}}, wait_for_metadata=True)
+    pipeline.work()
+    assert pipeline.events() == Deduplicator().add(records)
+    with closing(KafkaProducer(bootstrap_servers=brokers)) as producer:
+        for partition in range(3):
+            messages = pipeline.messages(pipeline.events_topic, partition)
+            sequences = [json.loads(message.value)["sequence"] for message in messages]
+            assert len(messages) > 1_000
+            assert sequences == sorted(sequences)
+            for message in messages[:20]:
+                assert producer.send(pipeline.events_topic, b"", message.key).get().partition == partition
 
 
 def test_events_that_the_broker_refused_are_published_by_the_next_worker(pipeline):

@@ -1,4 +1,6 @@
-"""Blocks that are read before their turn must never be stale in it."""
+"""Blocks that are read before their turn, or kept from an earlier one, must never be stale in it."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -7,9 +9,13 @@ import redis
 from matcher import Deduplicator, Settings
 from matcher.batch import Batch
 from matcher.engine import Engine
+from matcher.errors import StoreUnavailable
 from matcher.events import events_of
+from matcher.store import Changes
 from scripts import servers
-from stream import buckets
+from stream import buckets, read_ahead
+from stream.bucket_cache import BucketCache
+from stream.redis_client import RedisClient
 from stream.redis_store import RedisStore
 from tests.matcher.test_store import commit, ints, ragged, rows_of
 from tests.people import changing_people
@@ -44,6 +50,48 @@ def test_blocks_that_were_read_ahead_are_not_read_again(redis_url, namespace):
     with redis.Redis.from_url(redis_url) as client:
         assert client.delete(f"dupstream:{{{namespace}}}:index")
     assert read_in_turn(store, offer, [1, 2]) == [[10], [21]]
+
+
+def test_a_lone_writer_keeps_the_blocks_that_it_has_read_or_written(redis_url, namespace):
+    store = busy_store(redis_url, namespace)
+    with store.turn() as state:
+        store.read_blocks(ints([1]))
+        store.commit(Changes(state))
+    with redis.Redis.from_url(redis_url) as client:
+        assert client.delete(f"dupstream:{{{namespace}}}:index")
+    assert read_in_turn(store, lambda: None, [1, 2]) == [[10], [20]]
+
+
+@pytest.mark.parametrize("applied", [False, True])
+def test_a_commit_that_fails_leaves_only_what_redis_holds(url, namespace, monkeypatch, applied):
+    store, swap, offers = busy_store(url, namespace), RedisClient.swap, []
+
+    def fail(*arguments):
+        if applied:
+            swap(*arguments)
+        offers.append(pool.submit(store.read_ahead, lambda read: read(ints([2]))).result())
+        raise StoreUnavailable("timed out")
+
+    with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
+        patch.setattr(RedisClient, "swap", fail)
+        with pytest.raises(StoreUnavailable):
+            write(store, {2: [21]})
+    for _ in range(3):
+        assert read_in_turn(store, offers[0], [2]) == [[21 if applied else 20]]
+        write(store, {3: [30]})
+
+
+def test_writers_that_take_uneven_turns_see_each_others_blocks(url, namespace, monkeypatch):
+    monkeypatch.setattr(buckets, "ENTRIES_PER_BUCKET", 1)  # so that they split
+    monkeypatch.setattr(read_ahead, "BucketCache", lambda: BucketCache(entries=20_000, slot_bits=12))
+    stores, rng, expected = [RedisStore(url, namespace) for _ in range(2)], np.random.default_rng(2), {}
+    keys = rng.choice(1 << 40, 12_000, replace=False)
+    for store in [stores[writer] for writer in (0, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0)]:
+        blocks = {key: rng.integers(1 << 40, size=rng.integers(15)).tolist() for key in rng.choice(keys, 3_000)}
+        with store.turn() as state:
+            assert rows_of(store.read_blocks(keys)) == [expected.get(key, []) for key in keys]
+            store.commit(Changes(state, block_keys=ints(blocks), blocks=ragged(blocks.values())))
+        expected.update(blocks)
 
 
 def test_commits_during_and_after_the_reading_are_laid_over_it(url, namespace, monkeypatch):
@@ -88,6 +136,18 @@ def test_what_a_restored_redis_has_lost_is_forgotten(tmp_path):
         store.read_ahead(lambda read: read(ints([2])))  # the outage is for a turn to report
         server.start()
         assert read_in_turn(store, offer, [1]) == [[10]]
+
+
+def test_blocks_that_were_kept_are_forgotten_when_redis_goes_back(tmp_path):
+    with servers.Redis(tmp_path) as server:
+        store = busy_store(server.url, "n")
+        redis.Redis.from_url(server.url).save()
+        write(store, {2: [21]})
+        server.kill()
+        server.start()
+        for _ in range(3):
+            assert read_in_turn(store, lambda: None, [2]) == [[20]]
+            write(store, {3: [30]})
 
 
 def test_preparing_batches_early_does_not_change_events(url, namespace):
