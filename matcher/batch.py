@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matcher.arrivals import identity_keys
-from matcher.blocking import touch
+from matcher.blocking import foresee
 from matcher.bodies import NOT_STORED, encoded, pack
 from matcher.compiled import Flags, Ints
 from matcher.errors import InvalidRecord
@@ -39,7 +39,6 @@ class Prepared(NamedTuple):
     names: Sequence[str]
     bodies: Ragged
     keys: FirstKeys
-    offer_blocks: Callable[[], None]  # those that were read ahead, to the store's turn
 
 
 class Batch:
@@ -54,6 +53,7 @@ class Batch:
         self.ids: list[str] = []  # empty where the store is to number the record
         self.positions: list[int] = []
         self.prepared: Prepared | None = None
+        self.offer_reads: Callable[[], None] = lambda: None  # those that were made ahead, to the store's turn
         self._settings = settings
         self._naming = settings.id_field, settings.version_field, tuple(settings.ignore_field)
         self._derive_id = derive_id
@@ -182,13 +182,18 @@ class Batch:
             store, [note_key(self.source, record_id) for record_id in ids], versions, self.deleted(rows).tolist()
         )
 
-    def prepare(self, store: Store, names: Sequence[str]) -> None:
-        """Do ahead what needs nothing of the store but its names, and read the blocks that will likely be needed."""
+    def prepare(self, names: Sequence[str]) -> None:
+        """Do ahead what needs nothing of the store but its names."""
         numbers = {name: number for number, name in enumerate(names)}
         if self.ids and "" not in self.ids and numbers.keys() >= {self.source, *self.names}:
             bodies = self.packed(slice(0, len(self)), numbers, 0)
-            keys = first_keys(bodies, Rules(self._settings, names))
-            self.prepared = Prepared(names, bodies, keys, store.read_ahead(partial(_read_ahead, bodies, keys)))
+            self.prepared = Prepared(names, bodies, first_keys(bodies, Rules(self._settings, names)))
+
+    def read_ahead(self, store: Store, arrivals: int) -> None:
+        """Read what a prepared batch will likely need. A few rows are as soon read in their turn."""
+        if self.prepared and len(self) >= _WORTH_READING_AHEAD:
+            arrivals += 2 * _MOST_ROWS  # the store goes on meanwhile
+            self.offer_reads = store.read_ahead(partial(_read_ahead, self.prepared, arrivals))
 
     def deleted(self, rows: slice) -> Flags:
         return np.frombuffer(self._deleted[rows], np.bool_)
@@ -205,12 +210,12 @@ class Batch:
         return pack(name_numbers[self.source], encoded(ids), values, Ragged(numbers[places], starts))
 
 
-def _read_ahead(bodies: Ragged, keys: FirstKeys, read_blocks: BlockReader) -> None:
-    """Rows with a known id may be replays, which need no other blocks. A few rows are as soon read in their turn."""
-    if len(keys.wholes) >= _WORTH_READING_AHEAD:
-        identities, _ = distinct(identity_keys(bodies))
-        if 2 * len(read_blocks(identities).values) < len(identities):
-            touch(read_blocks, keys)
+def _read_ahead(batch: Prepared, arrivals: int, read_blocks: BlockReader) -> Ints:
+    """Rows with a known id may be replays, which need no other blocks."""
+    identities, _ = distinct(identity_keys(batch.bodies))
+    if 2 * len(read_blocks(identities).values) < len(identities):
+        return foresee(read_blocks, batch.keys, arrivals)
+    return np.empty(0, np.int64)
 
 
 def _column(rows: Sequence[list[str]], places: Sequence[int | None]) -> list[str]:

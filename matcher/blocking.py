@@ -67,9 +67,10 @@ def find(store: Store, keys: FirstKeys, numbers: Ints, arrivals: int) -> Ragged:
     return _best(_walk(store.read_blocks, *keys, _looking(numbers, arrivals))[0], numbers)
 
 
-def touch(read_blocks: BlockReader, keys: FirstKeys) -> None:
-    """Read the blocks that records with these keys would read if each were the next to arrive."""
-    _walk(read_blocks, *keys, _looking(np.zeros(len(keys.wholes), np.int64), _FILLED))
+def foresee(read_blocks: BlockReader, keys: FirstKeys, arrivals: int) -> Ints:
+    """All the candidates that records with these keys would have, if each were the next after so many arrivals."""
+    nobody = np.full(len(keys.wholes), -1)
+    return distinct(_best(_walk(read_blocks, *keys, _looking(nobody, arrivals))[0], nobody).values)[0]
 
 
 def _looking(numbers: Ints, arrivals: int) -> Postings:

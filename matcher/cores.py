@@ -35,13 +35,13 @@ def in_parts(rows: int, work: Callable[[int, int], T], most: int = sys.maxsize) 
 
 
 @contextmanager
-def beside(work: Callable[[], object], worthwhile: bool) -> Iterator[None]:
-    """Do `work` while the block runs or, if it is not worth a thread, before that."""
+def beside(work: Callable[[], T], worthwhile: bool) -> Iterator[Callable[[], T]]:
+    """Do `work` while the block runs or, if it is not worth a thread, before that. Yields the call for its result."""
     if not worthwhile:
-        work()
-        yield
+        result = work()
+        yield lambda: result
         return
     with ThreadPoolExecutor(1) as executor:
         helper = executor.submit(work)
-        yield
+        yield helper.result
         helper.result()

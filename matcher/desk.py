@@ -43,6 +43,10 @@ class Desk:
             self.decisions = Decisions(self._store.read_notes([NOTE])[0])
         self._state = state
 
+    @property
+    def arrivals(self) -> int:
+        return self._state.arrivals
+
     def names_with(self, wanted: Iterable[str]) -> tuple[list[str], dict[str, int]]:
         """The stored names followed by any of these that are new, and the number of each."""
         names, numbers = self.names, self.name_numbers

@@ -77,7 +77,12 @@ class Engine:
 
     def prepare(self, batch: Batch) -> Batch:
         """Optional, and changes no result. Another thread may call it while the batch before is processed."""
-        batch.prepare(self.store, self._desk.names)
+        batch.prepare(self._desk.names)
+        return batch
+
+    def read_ahead(self, batch: Batch) -> Batch:
+        """Likewise, once the batch is prepared."""
+        batch.read_ahead(self.store, self._desk.arrivals)
         return batch
 
     def process(self, batch: Batch, finish: Finish[T]) -> Iterator[T]:
@@ -224,8 +229,7 @@ class Engine:
         uncounted = sum(self.tally[fate] for fate in ("unchanged", "outdated", "deleted"))
         offered = batch.rows_from(start, max(left, _LOOK_AHEAD + uncounted))
         ready = batch.prepared if batch.prepared and batch.prepared.names is names else None
-        if ready:
-            ready.offer_blocks()
+        batch.offer_reads()
         bodies = ready.bodies.between(start, offered.stop) if ready else batch.packed(offered, numbers, state.unnamed)
         count, names_met = _until_new_name(bodies, state.names_met, len(names))
         offered, bodies = slice(start, start + count), bodies.between(0, count)

@@ -132,14 +132,15 @@ class Store(ABC):
         """Wait for others who deliver from this queue of the outbox, so that its messages seldom go out twice."""
         return nullcontext()
 
-    def read_ahead(self, look: Callable[[BlockReader], None]) -> Callable[[], None]:
+    def read_ahead(self, look: Callable[[BlockReader], Ints]) -> Callable[[], None]:
         """Outside a turn, a store that is slow to answer may let `look` read the blocks that a later turn will need.
 
-        What `look` reads may be wrong. That turn makes the call that is returned before it reads, and is only quicker.
+        What `look` reads may be wrong. It returns the distinct numbers of the records that the turn is likely to need.
+        That turn makes the call that is returned before it reads, and is only quicker.
         """
         return lambda: None
 
-    def staging(self, changes: Changes) -> AbstractContextManager[None]:
+    def staging(self, changes: Changes) -> AbstractContextManager[object]:
         """While the caller completes the turn's commit, a slow store may get its records, blocks and links ready.
 
         Those must not change from here on, and the caller reads no blocks meanwhile.

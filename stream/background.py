@@ -10,6 +10,10 @@ class Background:
     def __init__(self) -> None:
         self._task: asyncio.Future[None] | None = None
 
+    @property
+    def running(self) -> bool:
+        return self._task is not None and not self._task.done()
+
     async def start(self, job: Callable[[], Awaitable[None]]) -> None:
         await self.finished()
         self._task = asyncio.ensure_future(job())

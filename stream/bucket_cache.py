@@ -1,12 +1,11 @@
 """The index's buckets that this process used last. Reading them is most of Redis's work."""
 
 import threading
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from matcher.compiled import Ints, inner, kernel
+from matcher.compiled import Flags, Ints, inner, kernel
 from matcher.processor import prefetch
 from matcher.ragged import Ragged, copy, gather
 
@@ -32,22 +31,17 @@ class BucketCache:
         with self._lock:
             self._oldest = self._end = (self._end // len(self._ring) + 1) * len(self._ring)
 
-    def put(self, numbers: Ints, buckets: Ragged, rows: Ints) -> None:
-        """Each number's bucket is at its row."""
+    def put(self, numbers: Ints, buckets: Ragged) -> None:
         with self._lock:
-            self._end = _put(self._ring, self._slots, self._bits, self._oldest, self._end, numbers, buckets, rows)
+            self._end = _put(self._ring, self._slots, self._bits, self._oldest, self._end, numbers, buckets)
             self._oldest = max(self._oldest, self._end - len(self._ring))
 
-    def read(self, numbers: Ints, fetch: Callable[[Ints], Ragged]) -> Ragged:
-        """Those that are not here come from `fetch`, and are not kept."""
+    def get(self, numbers: Ints) -> tuple[Flags, Ragged]:
+        """Which of them are here, and those buckets."""
         with self._lock:
             begins, ends = _spans(self._slots, self._bits, self._oldest, len(self._ring), numbers)
-            held = Ragged(*gather(self._ring, begins, ends))
-        if not len(missing := (begins < 0).nonzero()[0]):
-            return held
-        rows = np.arange(len(numbers))
-        rows[missing] = len(numbers) + np.arange(len(missing))
-        return Ragged.stacked([held, fetch(numbers[missing])]).take(rows)
+            found = begins >= 0
+            return found, Ragged(*gather(self._ring, begins[found], ends[found]))
 
 
 @inner
@@ -69,15 +63,13 @@ def _spans(slots: NDArray[np.void], bits: int, oldest: int, lap: int, numbers: I
 
 
 @kernel
-def _put(
-    ring: Ints, slots: NDArray[np.void], bits: int, oldest: int, end: int, numbers: Ints, buckets: Ragged, rows: Ints
-) -> int:
+def _put(ring: Ints, slots: NDArray[np.void], bits: int, oldest: int, end: int, numbers: Ints, buckets: Ragged) -> int:
     """Returns the new `end`."""
     for i in range(len(numbers)):
         prefetch(slots, numbers[min(i + 16, len(numbers) - 1)] & len(slots) - 1)
         prefetch(ring, slots[numbers[min(i + 8, len(numbers) - 1)] & len(slots) - 1]["start"] % len(ring))
-        slot, first = slots[numbers[i] & len(slots) - 1], buckets.starts[rows[i]]
-        size = buckets.starts[rows[i] + 1] - first
+        slot, first = slots[numbers[i] & len(slots) - 1], buckets.starts[i]
+        size = buckets.starts[i + 1] - first
         if _room(size) > len(ring):
             slot["start"] = 0
             continue

@@ -14,10 +14,11 @@ from matcher.compiled import Ints, inner, kernel
 from matcher.processor import prefetch
 from matcher.ragged import Ragged, copy, distinct
 from matcher.store import KEY_BITS
+from stream.bucket_cache import BucketCache
+from stream.memo import Memo
 
 _LOW_BITS = KEY_BITS - (64 - KEY_BITS)  # of a key; they are in the bucket's number, and need not be stored
 _LOW_MASK, _VALUE_MASK = (1 << _LOW_BITS) - 1, (1 << KEY_BITS) - 1
-_GROWTH = 3  # of the room for the buckets that have been read
 ENTRIES_PER_BUCKET = 12  # on average; fewer cost more memory, and more cost more traffic
 
 
@@ -42,16 +43,13 @@ class Rewrite(NamedTuple):
 class Index:
     """A view of the index at one commit. It keeps the buckets that it has read, as a write replaces whole buckets."""
 
-    def __init__(self, shape: Shape, fetch: Callable[[Ints], Ragged]) -> None:
-        self._shape, self._fetch = shape, fetch
-        self._numbers: Ints = np.empty(0, np.int64)
-        self._rows: Ints = np.empty(0, np.int64)  # of `_buckets`, for each number
-        self._buckets = Ragged.empty()
-        self._room = self._buckets.values  # their values, and space for more
+    def __init__(self, shape: Shape, fetch: Callable[[Ints], Ragged], cache: BucketCache | None = None) -> None:
+        self._shape, self.buckets = shape, Memo(fetch, np.int64, cache)
 
     def read(self, keys: Ints) -> Ragged:
-        rows = self._rows_of(self._shape.bucket_of(keys))
-        return _values_of(keys, self._buckets, rows)
+        numbers, homes = distinct(self._shape.bucket_of(keys))
+        buckets, rows = self.buckets.read(numbers)
+        return _values_of(keys, buckets, rows[homes])
 
     def rewritten(self, keys: Ints, blocks: Ragged) -> Rewrite:
         """When these blocks are replaced. The view stays as it is."""
@@ -59,9 +57,9 @@ class Index:
         added = np.arange(old.buckets, max(old.buckets, old.entries // ENTRIES_PER_BUCKET))
         splitting, _ = distinct(old.bucket_of(added))
         numbers, homes = distinct(np.concatenate([splitting, old.bucket_of(keys)]))
-        rows = self._rows_of(numbers)
+        buckets, rows = self.buckets.read(numbers)
         theirs = Ragged.grouped(homes[len(splitting) :], np.arange(len(keys)), len(numbers))
-        after, before = _replaced(self._buckets, rows, theirs, keys, blocks), int(self._buckets.lengths[rows].sum())
+        after, before = _replaced(buckets, rows, theirs, keys, blocks), int(buckets.lengths[rows].sum())
         shape = Shape(old.buckets + len(added), old.entries + len(after.values) - before)
         if not len(added):
             return Rewrite(shape, numbers, after)
@@ -74,33 +72,8 @@ class Index:
 
     def apply(self, rewrite: Rewrite) -> None:
         """Move the view on to the next commit."""
-        self._shape, known = rewrite.shape, len(self._numbers)
-        places = distinct(np.concatenate([self._numbers, rewrite.numbers]))[1][known:]
-        kept = (places < known).nonzero()[0]
-        self._rows[places[kept]] = self._keep(rewrite.buckets.take(kept))
-
-    @property
-    def held(self) -> tuple[Ints, Ragged, Ints]:
-        """The numbers of the buckets that have been read, the buckets, and each number's row among those."""
-        return self._numbers, self._buckets, self._rows
-
-    def _rows_of(self, numbers: Ints) -> Ints:
-        """Any buckets that are missing are fetched first."""
-        known = len(self._numbers)
-        wanted, places = distinct(np.concatenate([self._numbers, numbers]))
-        if len(wanted) > known:
-            self._numbers, self._rows = wanted, np.concatenate([self._rows, self._keep(self._fetch(wanted[known:]))])
-        return self._rows[places[known:]]
-
-    def _keep(self, more: Ragged) -> Ints:
-        values, starts = self._buckets
-        used, end = len(values), len(values) + len(more.values)
-        if end > len(self._room):
-            self._room = np.empty(_GROWTH * end, np.int64)
-            self._room[:used] = values
-        self._room[used:end] = more.values
-        self._buckets = Ragged(self._room[:end], np.concatenate([starts, more.starts[1:] + used]))
-        return np.arange(len(starts) - 1, len(self._buckets.starts) - 1)
+        self._shape = rewrite.shape
+        self.buckets.update(rewrite.numbers, rewrite.buckets)
 
 
 @inner

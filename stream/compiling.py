@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -86,10 +85,10 @@ def _exercise_buckets() -> None:
     from stream.redis_protocol import Items
 
     one, block, cache = np.array([0]), Ragged(np.array([1]), np.array([0, 1])), BucketCache()
-    index = Index(Shape(), partial(cache.read, fetch=block.take))
+    index = Index(Shape(), block.take, cache)
     index.read(one)
     index.rewritten(one, block)
-    cache.put(*index.held)
+    cache.put(one, block)
     for columns in (1, 2):
         Items.of(one, *[lone_values(["key"])] * columns)
 

@@ -1,6 +1,6 @@
 """Kafka messages into the store. Each step commits the offsets that it covers and the events that it made."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from aiokafka import TopicPartition
@@ -63,8 +63,11 @@ class Intake:
         reasons = {place: str(error) for place, error in rejected + batch.add(records)}
         return self._engine.prepare(batch), [(messages[place], reasons[place]) for place in sorted(reasons)]
 
-    def commit(self, messages: Sequence[Message], batch: Batch) -> None:
-        """Call once the rejected messages are safe elsewhere: the offsets move past them too."""
+    def commit(self, messages: Sequence[Message], batch: Batch, decided: Callable[[], object]) -> None:
+        """Call once the rejected messages are safe elsewhere: the offsets move past them too.
+
+        `decided` is called as the last of the records go to the store.
+        """
         bounds, queue = [0, *batch.positions[1:], len(messages)], self._route.unique_queue
 
         def finish(outcome: Outcome, changes: Changes, rows: slice) -> dict[str, int]:
@@ -72,6 +75,8 @@ class Intake:
                 new = outcome.arrivals.rows[~outcome.duplicate & ~outcome.arrivals.deleted] + rows.start
                 if len(new):
                     changes.outbox[queue] = for_outbox(messages[batch.positions[row]] for row in new.tolist())
+            if rows.stop == len(batch):
+                decided()
             return self._move_to(_ends(messages[bounds[rows.start] : bounds[rows.stop]]), changes)
 
         for offsets in self._engine.process(batch, finish):

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
@@ -50,6 +51,8 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         self._busy, self._asking = asyncio.Lock(), asyncio.Lock()  # the second is for the admin client
         self._ends: Offsets | None = None  # of the assigned partitions, when they were assigned
         self._storing, self._publishing, self._reporting = Background(), Background(), Background()
+        self._waiting = Background()  # the poll that is to be stored next
+        self._decided = asyncio.Event()  # the latest poll needs no more of this process before it is stored
         self._chores_at = float("-inf")
         self._failure: Exception | None = None
         self._unreported: Offsets = {}  # those that the store has, and Kafka has not been told
@@ -71,12 +74,12 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                 for client in (self._publisher.producer, self._consumer):
                     stack.push_async_callback(_courtesy, client.stop)
                     await client.start()
-                for job in (self._reporting, self._publishing, self._storing):
+                for job in (self._reporting, self._publishing, self._storing, self._waiting):
                     stack.push_async_callback(job.aclose)
                 self._vitals.problem, self._vitals.incarnation = None, incarnation
                 await self._loop()
                 with suppress(Overtaken):
-                    await self._storing.finished()
+                    await self._all_stored()
                 await self._publishing.finished()
                 await self._reporting.finished()
                 await self._commit_offsets()
@@ -116,7 +119,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _rest(self, idle: bool) -> bool:
         """Wait until all that was polled is stored, and do any chores. Returns whether it is time to exit."""
-        await self._storing.finished()
+        await self._all_stored()
         async with self._busy:
             at_end = self._exit_at_end and await self._at_end()
             if at_end or time.monotonic() - self._chores_at > _CHORES_SEC:
@@ -179,13 +182,22 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
         return self._ends is not None and all(positions[each] >= end for each, end in self._ends.items())
 
     async def _start_storing(self, polled: dict[TopicPartition, list[Message]]) -> None:
-        """Each topic's messages are a batch. They are read beside the last poll's, and wait until that is stored."""
+        """Each topic's messages are a batch. While the last poll's are decided, the store is read ahead for these.
+
+        Returns once the last poll's commit is with Redis. That leaves a core free to read the next poll.
+        """
         ends, by_topic = self._ends, defaultdict[str, list[Message]](list)
         for partition, messages in polled.items():
             by_topic[partition.topic] += messages
         if ends is None or not by_topic:
             return
         batches = {topic: await asyncio.to_thread(self._intake.read, some) for topic, some in by_topic.items()}
+        await self._waiting.finished()
+        if self._storing.running:  # or else Redis would stand idle meanwhile
+            for batch, _ in batches.values():
+                await asyncio.to_thread(self._engine.read_ahead, batch)
+        earlier, self._decided = self._decided, (decided := asyncio.Event())
+        tell_decided = partial(asyncio.get_running_loop().call_soon_threadsafe, decided.set)
 
         async def store() -> None:
             async with self._busy:
@@ -193,7 +205,7 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                     for topic, (batch, rejected) in batches.items():
                         await self._publisher.dead_letter(topic, rejected)
                         with self._vitals.batch_seconds.time():
-                            await asyncio.to_thread(self._intake.commit, by_topic[topic], batch)
+                            await asyncio.to_thread(self._intake.commit, by_topic[topic], batch, tell_decided)
                         self._engine.tally["rejected"] += len(rejected)
                     produced = min(some[0].timestamp for some in polled.values()) / 1000
                     self._vitals.latency.observe(max(time.time() - produced, 0))
@@ -202,10 +214,21 @@ class Pump(ConsumerRebalanceListener):  # type: ignore[misc]
                     if time.monotonic() - self._chores_at > _BUSY_CHORES_SEC:
                         await self._do_chores()
 
+        async def wait_for_turn() -> None:
+            try:
+                await self._storing.finished()
+            finally:
+                earlier.set()
+            if self._stopping.is_set():
+                self._ends = None  # the consumer is now ahead of the store, and its positions must not be kept
+            await self._storing.start(store)
+
+        await self._waiting.start(wait_for_turn)
+        await earlier.wait()
+
+    async def _all_stored(self) -> None:
+        await self._waiting.finished()
         await self._storing.finished()
-        if self._stopping.is_set():
-            self._ends = None  # the consumer is now ahead of the store, and its positions must not be kept
-        await self._storing.start(store)
 
     async def _do_chores(self) -> None:
         """Among them, to publish the events of other writers, and of a worker that died just after its commit."""

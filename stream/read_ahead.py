@@ -1,21 +1,36 @@
-"""What a process knows of the index without reading it in its turn, for as long as all commits are its own.
+"""What a process knows of the store without reading it in its turn, for as long as all commits are its own.
 
-The buckets for a batch are read while the one before is still being decided, each at some commit from the reader's
-first on. If all of those were this process's own, then laying their writes over the buckets gives the index as of the
-last. Otherwise the buckets are dropped. Likewise, the cache serves only a turn that follows the commit that filled it.
+The buckets and records for a batch are read while the one before is still being decided, each at some commit from the
+reader's first on. If all of those were this process's own, then laying their writes over what was read brings it up to
+the last. Otherwise it is dropped. Likewise, the cache serves only a turn that follows the commit that filled it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
+from matcher.compiled import Ints
 from matcher.cores import beside
+from matcher.ragged import Ragged
 from stream.bucket_cache import BucketCache
 from stream.buckets import Index, Rewrite
+from stream.memo import Memo
 from stream.redis_shards import Head
 
 WORTH_A_THREAD = 10_000  # blocks or buckets in a commit
+
+
+class Written(NamedTuple):
+    blocks: Rewrite
+    record_numbers: Ints
+    records: Ragged  # as they are stored
+
+
+class Seen(NamedTuple):
+    """What has been read for a turn."""
+
+    blocks: Index
+    records: Memo
 
 
 @dataclass
@@ -26,7 +41,7 @@ class OwnCommit:
     incarnation: str
     undisturbed: bool  # the commit before was this process's too, so the next may well be
     superseded: bool = False  # the next was begun. If that failed, readers may yet have seen its buckets in the cache.
-    following: "tuple[Rewrite, OwnCommit] | None" = None
+    following: "tuple[Written, OwnCommit] | None" = None
 
     def is_at(self, head: Head, incarnation: str) -> bool:
         return (self.head.token, self.incarnation) == (head.token, incarnation) and not self.superseded
@@ -40,7 +55,7 @@ class OwnCommits:
     def at(self, head: Head, incarnation: str) -> OwnCommit | None:
         return self.latest if self.latest and self.latest.is_at(head, incarnation) else None
 
-    def add(self, head: Head, incarnation: str, index: Index, rewrite: Rewrite, commit: Callable[[], Head]) -> None:
+    def add(self, head: Head, incarnation: str, seen: Seen, written: Written, commit: Callable[[], Head]) -> None:
         """Make the commit that follows `head`. The cache is filled while Redis works on it."""
         if not (previous := self.at(head, incarnation)):
             self.cache.clear()
@@ -48,23 +63,24 @@ class OwnCommits:
             return
 
         def fill_cache() -> None:
-            self.cache.put(*index.held)
-            self.cache.put(rewrite.numbers, rewrite.buckets, np.arange(len(rewrite.numbers)))
+            self.cache.put(seen.blocks.buckets.numbers, seen.blocks.buckets.values)
+            self.cache.put(written.blocks.numbers, written.blocks.buckets)
 
         previous.superseded = True
-        with beside(fill_cache, len(rewrite.numbers) >= WORTH_A_THREAD):
+        with beside(fill_cache, len(written.blocks.numbers) >= WORTH_A_THREAD):
             own = OwnCommit(commit(), incarnation, undisturbed=True)
-        previous.following, self.latest = (rewrite, own), own
+        previous.following, self.latest = (written, own), own
 
 
 @dataclass
 class ReadAhead:
     since: OwnCommit
-    index: Index
+    seen: Seen
 
-    def index_at(self, head: Head, incarnation: str) -> Index | None:
+    def seen_at(self, head: Head, incarnation: str) -> Seen | None:
         """Call it once all reading ahead is done, with a head that was read after that."""
         while self.since.following:
-            rewrite, self.since = self.since.following
-            self.index.apply(rewrite)
-        return self.index if self.since.is_at(head, incarnation) else None
+            written, self.since = self.since.following
+            self.seen.blocks.apply(written.blocks)
+            self.seen.records.update(written.record_numbers, written.records)
+        return self.seen if self.since.is_at(head, incarnation) else None

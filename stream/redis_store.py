@@ -18,8 +18,9 @@ from matcher.cores import beside
 from matcher.errors import StoreError
 from matcher.ragged import Ragged, gather
 from matcher.store import KEY_BITS, OUTBOX_PAGE, BlockReader, Changes, Records, State, Store, check_namespace
-from stream.buckets import Index, Rewrite, Shape
-from stream.read_ahead import WORTH_A_THREAD, OwnCommits, ReadAhead
+from stream.buckets import Index, Shape
+from stream.memo import Memo
+from stream.read_ahead import WORTH_A_THREAD, OwnCommits, ReadAhead, Seen, Written
 from stream.redis_client import RedisClient
 from stream.redis_protocol import Command, Items
 from stream.redis_shards import Head, Shards
@@ -35,8 +36,8 @@ _Writes = defaultdict[str, list[Command]]  # by the prefix of their keys
 @dataclass
 class _Turn:
     head: Head
-    blocks: Index
-    staged: tuple[Rewrite, _Writes] | None = None
+    seen: Seen
+    staged: tuple[Written, _Writes] | None = None
 
     def stage(self, changes: Changes) -> None:
         self.staged = _bulk_writes(self, changes)
@@ -61,7 +62,7 @@ class RedisStore(Store):
         with self._in_line, self._client.lease(self._home + "turn"):
             head = self._shards.settled_head()
             self.incarnation = self._client.check_servers()
-            self._thread.turn = _Turn(head, self._index(head, cached=bool(self._own.at(head, self.incarnation))))
+            self._thread.turn = _Turn(head, self._nothing_seen(head, cached=bool(self._own.at(head, self.incarnation))))
             try:
                 yield _state(head)
             finally:
@@ -70,12 +71,12 @@ class RedisStore(Store):
     def delivering(self, destination: str) -> AbstractContextManager[None]:
         return self._client.lease(f"{self._home}delivering:{destination}")
 
-    def staging(self, changes: Changes) -> AbstractContextManager[None]:
+    def staging(self, changes: Changes) -> AbstractContextManager[object]:
         return beside(partial(self._thread.turn.stage, changes), len(changes.block_keys) >= WORTH_A_THREAD)
 
     def commit(self, changes: Changes) -> None:
         turn = self._thread.turn
-        head, (rewrite, writes) = turn.head, turn.staged or _bulk_writes(turn, changes)
+        head, (written, writes) = turn.head, turn.staged or _bulk_writes(turn, changes)
         if notes := changes.notes:
             keys, values = list(notes), Ragged.from_bytes(list(notes.values()))
             _write_hash(writes, head.shards, "notes", _spread(keys), Ragged.from_bytes(keys), values)
@@ -85,22 +86,21 @@ class RedisStore(Store):
             writes[self._home].append(("SET", self._home + "profile", changes.profile))
         for destination, message in changes.outbox.items():
             writes[self._home].append(("XADD", self._outbox_key(destination), "*", "message", message))
-        fields = {b"state": changes.state.to_bytes(), b"index": orjson.dumps(tuple(rewrite.shape))}
+        fields = {b"state": changes.state.to_bytes(), b"index": orjson.dumps(tuple(written.blocks.shape))}
         commit = partial(self._shards.commit, head, fields, writes)
-        self._own.add(head, self.incarnation, turn.blocks, rewrite, commit)
+        self._own.add(head, self.incarnation, turn.seen, written, commit)
 
-    def read_ahead(self, look: Callable[[BlockReader], None]) -> Callable[[], None]:
+    def read_ahead(self, look: Callable[[BlockReader], Ints]) -> Callable[[], None]:
         if (since := self._own.latest) and since.undisturbed:
-            ahead = ReadAhead(since, self._index(since.head, cached=True))
+            ahead = ReadAhead(since, self._nothing_seen(since.head, cached=True))
             with suppress(StoreError):  # the batch's own turn will meet it too
-                look(ahead.index.read)
+                ahead.seen.records.read(look(ahead.seen.blocks.read))
                 return partial(self._take_up, ahead)
         return super().read_ahead(look)
 
     def _take_up(self, ahead: ReadAhead) -> None:
-        head = self._thread.turn.head
-        if index := ahead.index_at(head, self.incarnation):
-            self._thread.turn.blocks = index
+        turn = self._thread.turn
+        turn.seen = ahead.seen_at(turn.head, self.incarnation) or turn.seen
 
     def read_state(self) -> State:
         return _state(self._shards.read_head())
@@ -112,10 +112,10 @@ class RedisStore(Store):
         return self._read_at_home("GET", self._home + "profile") or b""
 
     def read_records(self, numbers: Ints) -> Records:
-        return _without_headers(self._read_hash(self._head(), "records", "u1", numbers))
+        return _without_headers(*self._seen().records.read(numbers))
 
     def read_blocks(self, keys: Ints) -> Ragged:
-        return (self._turn.blocks if self._turn else self._index(self._head())).read(keys)
+        return self._seen().blocks.read(keys)
 
     def read_links(self, entities: Ints) -> Ragged:
         return self._read(self._head(), entities, lambda shard, at: ("MGET", *_link_keys(shard, entities[at])), "<i8")
@@ -141,13 +141,18 @@ class RedisStore(Store):
     def _head(self, outside_turn: Head | None = None) -> Head:
         return self._turn.head if self._turn else outside_turn or self._shards.settled_head()
 
-    def _index(self, head: Head, cached: bool = False) -> Index:
+    def _seen(self) -> Seen:
+        return self._turn.seen if self._turn else self._nothing_seen(self._head(), cached=False)
+
+    def _nothing_seen(self, head: Head, cached: bool) -> Seen:
+        """Outside a turn, reads go by this `head`."""
+
+        def fetch(name: str, dtype: str, numbers: Ints) -> Ragged:
+            return self._read_hash(self._head(head), name, dtype, numbers)
+
         shape = Shape(*orjson.loads(head.fields.get(b"index", b"[]")))
-
-        def fetch(numbers: Ints) -> Ragged:
-            return self._read_hash(self._head(head), "index", "<i8", numbers)
-
-        return Index(shape, partial(self._own.cache.read, fetch=fetch) if cached else fetch)
+        index = Index(shape, partial(fetch, "index", "<i8"), self._own.cache if cached else None)
+        return Seen(index, Memo(partial(fetch, "records", "u1"), np.uint8))
 
     def _read_at_home(self, *command: object) -> Any:
         return self._shards.read([(self._home, command)], self._head(), bool(self._turn))[0]
@@ -194,12 +199,13 @@ def _by_shard(shards: Sequence[str], spread: Ints) -> list[tuple[str, Ints]]:
     ]
 
 
-def _bulk_writes(turn: _Turn, changes: Changes) -> tuple[Rewrite, _Writes]:
+def _bulk_writes(turn: _Turn, changes: Changes) -> tuple[Written, _Writes]:
     """Those of the records, blocks and links."""
     shards, numbers = turn.head.shards, changes.record_numbers
-    _, buckets, entries = rewrite = turn.blocks.rewritten(changes.block_keys, changes.blocks)
+    _, buckets, entries = rewrite = turn.seen.blocks.rewritten(changes.block_keys, changes.blocks)
+    records = _with_headers(changes.records)
     writes: _Writes = defaultdict(list)
-    _write_hash(writes, shards, "records", numbers, _as_bytes(numbers), _with_headers(changes.records))
+    _write_hash(writes, shards, "records", numbers, _as_bytes(numbers), records)
     _write_hash(writes, shards, "index", buckets, _as_bytes(buckets), _as_uint8(entries))
     for shard, some in _by_shard(shards, changes.cleared_entities):
         writes[shard].append(("DEL", *_link_keys(shard, changes.cleared_entities[some])))
@@ -208,7 +214,7 @@ def _bulk_writes(turn: _Turn, changes: Changes) -> tuple[Rewrite, _Writes]:
         both = Ragged.stacked([Ragged.from_bytes(keys), links])
         writes[shard].append(("APPEND", keys[0], b""))  # a script would find a missing right only in mid-commit
         writes[shard].append(("EVAL", _APPEND_EACH, len(keys), Items.of(np.arange(2 * len(keys)), both)))
-    return rewrite, writes
+    return Written(rewrite, numbers, records), writes
 
 
 def _write_hash(
@@ -241,11 +247,12 @@ def _with_headers(records: Records) -> Ragged:
     return Ragged(both.values, both.starts[::2].copy())
 
 
-def _without_headers(stored: Ragged) -> Records:
-    exists = stored.lengths > 0
-    body_starts = stored.starts[:-1] + exists * _HEADER_BYTES
+def _without_headers(stored: Ragged, rows: Ints) -> Records:
+    starts, ends = stored.starts[rows], stored.starts[rows + 1]
+    exists = starts < ends
+    body_starts = starts + exists * _HEADER_BYTES
     headers = np.zeros((len(exists), 2, 8), np.uint8)
-    header_bytes, _ = gather(stored.values, stored.starts[:-1], body_starts)
+    header_bytes, _ = gather(stored.values, starts, body_starts)
     headers[exists, :, :_NUMBER_BYTES] = header_bytes.reshape(-1, 2, _NUMBER_BYTES)
     entities, arrivals = headers.view("<i8").reshape(-1, 2).T.copy()
-    return Records(entities, arrivals, Ragged(*gather(stored.values, body_starts, stored.starts[1:])))
+    return Records(entities, arrivals, Ragged(*gather(stored.values, body_starts, ends)))

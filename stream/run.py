@@ -140,7 +140,7 @@ def _read_ahead(batches: Iterator[Batch], engine: Engine) -> Iterator[Batch]:
     with ThreadPoolExecutor(1) as reader:
         coming, ready = reader.submit(next, batches, None), None
         while (batch := coming.result()) is not None:
-            current, ready = ready, reader.submit(engine.prepare, batch)
+            current, ready = ready, reader.submit(lambda batch: engine.read_ahead(engine.prepare(batch)), batch)
             coming = reader.submit(next, batches, None)
             if current:
                 yield current.result()

@@ -79,6 +79,34 @@ def test_a_worker_killed_on_a_backlog_loses_nothing_of_the_batch_that_it_read_ah
     assert pipeline.events() == Deduplicator().add(records)
 
 
+STUMBLING_WORKER = """
+import itertools, time
+from matcher.errors import StoreUnavailable
+from stream.cli import main
+from stream.intake import Intake, Overtaken
+
+real, calls, failures = Intake.commit, itertools.count(), {1: Overtaken(), 3: StoreUnavailable("gone")}
+
+def commit(intake, messages, batch, decided):
+    if failure := failures.get(next(calls)):
+        decided()
+        time.sleep(1)  # while the next polls are read
+        raise failure
+    real(intake, messages, batch, decided)
+
+Intake.commit = commit
+main()
+"""
+
+
+def test_no_poll_is_stored_after_an_earlier_one_has_failed(pipeline, dupstream):
+    records = people(5 * FULL_ROWS)
+    pipeline.feed(records)
+    command = [sys.executable, "-c", STUMBLING_WORKER, "worker", "--exit-at-end"]
+    assert "gone" in subprocess.run(command, env=dupstream.env, capture_output=True, text=True, check=True).stderr
+    assert pipeline.events() == Deduplicator().add(records)
+
+
 def test_the_short_chaos_run(compiled):
     command = [sys.executable, "-m", "scripts.chaos", "--records", "8000", "--kills", "2", "--tolerance", "0.02"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

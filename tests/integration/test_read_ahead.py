@@ -1,4 +1,4 @@
-"""Blocks that are read before their turn, or kept from an earlier one, must never be stale in it."""
+"""What is read before its turn, or kept from an earlier one, must never be stale in it."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +11,8 @@ from matcher.batch import Batch
 from matcher.engine import Engine
 from matcher.errors import StoreUnavailable
 from matcher.events import events_of
-from matcher.store import Changes
+from matcher.ragged import Ragged
+from matcher.store import Changes, Records
 from scripts import servers
 from stream import buckets, read_ahead
 from stream.bucket_cache import BucketCache
@@ -37,6 +38,14 @@ def busy_store(url, namespace):
     return store
 
 
+def looking_at(keys, records=()):
+    def look(read):
+        read(ints(keys))
+        return ints(records)
+
+    return look
+
+
 def read_in_turn(store, offer, keys):
     with store.turn():
         offer()
@@ -45,11 +54,43 @@ def read_in_turn(store, offer, keys):
 
 def test_blocks_that_were_read_ahead_are_not_read_again(redis_url, namespace):
     store = busy_store(redis_url, namespace)
-    offer = store.read_ahead(lambda read: read(ints([1, 2])))
+    offer = store.read_ahead(looking_at([1, 2]))
     write(store, {2: [21]})
     with redis.Redis.from_url(redis_url) as client:
         assert client.delete(f"dupstream:{{{namespace}}}:index")
     assert read_in_turn(store, offer, [1, 2]) == [[10], [21]]
+
+
+def write_records(store, bodies):
+    entities = ints(map(len, bodies.values()))
+    records = Records(entities, entities, Ragged.from_bytes(list(bodies.values())))
+    commit(store, record_numbers=ints(bodies), records=records)
+
+
+def records_in_turn(store, offer, numbers):
+    with store.turn():
+        offer()
+        records = store.read_records(ints(numbers))
+    assert records.entities.tolist() == records.bodies.lengths.tolist()
+    return records.bodies.to_bytes()
+
+
+def test_records_that_were_read_ahead_follow_the_commits_since(redis_url, namespace):
+    store = busy_store(redis_url, namespace)
+    write_records(store, {1: b"kept", 2: b"replaced", 3: b"erased"})
+    offer = store.read_ahead(looking_at([], records=[1, 2, 3, 4]))
+    write_records(store, {2: b"new", 3: b"", 4: b"added"})
+    with redis.Redis.from_url(redis_url) as client:
+        assert client.delete(f"dupstream:{{{namespace}}}:records")  # so none can have been read again
+    assert records_in_turn(store, offer, [4, 3, 2, 1]) == [b"added", b"", b"new", b"kept"]
+
+
+def test_a_record_that_another_writer_erased_is_gone(url, namespace):
+    store = busy_store(url, namespace)
+    write_records(store, {1: b"kept", 2: b"erased"})
+    offer = store.read_ahead(looking_at([], records=[1, 2]))
+    write_records(RedisStore(url, namespace), {2: b""})
+    assert records_in_turn(store, offer, [1, 2]) == [b"kept", b""]
 
 
 def test_a_lone_writer_keeps_the_blocks_that_it_has_read_or_written(redis_url, namespace):
@@ -69,7 +110,7 @@ def test_a_commit_that_fails_leaves_only_what_redis_holds(url, namespace, monkey
     def fail(*arguments):
         if applied:
             swap(*arguments)
-        offers.append(pool.submit(store.read_ahead, lambda read: read(ints([2]))).result())
+        offers.append(pool.submit(store.read_ahead, looking_at([2])).result())
         raise StoreUnavailable("timed out")
 
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
@@ -108,6 +149,7 @@ def test_commits_during_and_after_the_reading_are_laid_over_it(url, namespace, m
         read(keys[:6_000])
         change()
         read(keys[6_000:12_000])
+        return ints([])
 
     for _ in range(3):
         offer = store.read_ahead(look)
@@ -118,7 +160,7 @@ def test_commits_during_and_after_the_reading_are_laid_over_it(url, namespace, m
 
 def test_another_writers_commit_is_seen(url, namespace):
     store = busy_store(url, namespace)
-    offer = store.read_ahead(lambda read: read(ints([1, 2])))
+    offer = store.read_ahead(looking_at([1, 2]))
     write(RedisStore(url, namespace), {1: [11]})
     assert read_in_turn(store, offer, [1, 2]) == [[11], [20]]
     write(store, {2: [21]})
@@ -131,9 +173,9 @@ def test_what_a_restored_redis_has_lost_is_forgotten(tmp_path):
         store = busy_store(server.url, "n")
         redis.Redis.from_url(server.url).save()
         write(RedisStore(server.url, "n"), {1: [11]})
-        offer = store.read_ahead(lambda read: read(ints([1])))
+        offer = store.read_ahead(looking_at([1]))
         server.kill()
-        store.read_ahead(lambda read: read(ints([2])))  # the outage is for a turn to report
+        store.read_ahead(looking_at([2]))  # the outage is for a turn to report
         server.start()
         assert read_in_turn(store, offer, [1]) == [[10]]
 
@@ -157,7 +199,7 @@ def test_preparing_batches_early_does_not_change_events(url, namespace):
         batches.append(Batch(settings, "records"))
         batches[-1].add(enumerate(records[at : at + 1_500]))
     for batch, following in zip(batches, [*batches[1:], Batch(settings, "records")], strict=True):
-        engine.prepare(following)
+        engine.read_ahead(engine.prepare(following))
         for some in engine.process(batch, lambda outcome, *_: events_of(outcome, True, False)):
             events += some
     assert events == Deduplicator(reweight_every=2_000).add(records)

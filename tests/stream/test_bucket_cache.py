@@ -1,24 +1,22 @@
 import random
 
-import numpy as np
 import pytest
 
 from stream.bucket_cache import BucketCache
 from tests.matcher.test_store import ints, ragged, rows_of
 
-FETCHED = [-1]
-
 
 def put(cache, buckets):
-    cache.put(ints(buckets), ragged(reversed(buckets.values())), np.arange(len(buckets))[::-1].copy())
+    cache.put(ints(buckets), ragged(buckets.values()))
 
 
-def read(cache, numbers):
-    return rows_of(cache.read(ints(numbers), lambda missing: ragged([FETCHED] * len(missing))))
+def held(cache, numbers):
+    found, buckets = cache.get(ints(numbers))
+    return dict(zip(ints(numbers)[found].tolist(), rows_of(buckets), strict=True))
 
 
 @pytest.mark.parametrize(("entries", "slot_bits"), [(30, 8), (101, 2), (500, 5)])
-def test_a_bucket_is_as_it_was_last_put_or_is_fetched(entries, slot_bits):
+def test_a_bucket_is_as_it_was_last_put_or_not_there(entries, slot_bits):
     cache, rng, latest, hits = BucketCache(entries, slot_bits), random.Random(entries), {}, 0
     numbers = [*range(20), *(rng.getrandbits(30) for _ in range(20))]
     for _ in range(400):
@@ -28,9 +26,9 @@ def test_a_bucket_is_as_it_was_last_put_or_is_fetched(entries, slot_bits):
         sizes = {number: rng.choice([0, 1, 3, 4, 9, 35]) for number in rng.sample(numbers, rng.randrange(8))}
         put(cache, buckets := {number: [rng.getrandbits(63) for _ in range(size)] for number, size in sizes.items()})
         latest |= buckets
-        for number, bucket in zip(numbers, read(cache, numbers), strict=True):
-            assert bucket in (FETCHED, latest.get(number))
-            hits += bucket != FETCHED
+        for number, bucket in held(cache, numbers).items():
+            assert bucket == latest[number]
+            hits += 1
     assert hits > 400
 
 
@@ -39,4 +37,4 @@ def test_writing_the_same_buckets_again_pushes_no_other_out():
     put(cache, {1: [10], 2: []})
     for n in range(200):
         put(cache, {3: [n, n]})
-    assert read(cache, [0, 1, 2, 3]) == [FETCHED, [10], [], [199, 199]]
+    assert held(cache, [0, 1, 2, 3]) == {1: [10], 2: [], 3: [199, 199]}
