@@ -51,6 +51,10 @@ class Features(NamedTuple):
         rows, pairs = np.concatenate([part.rows for part in parts]), np.concatenate([part.pairs for part in parts])
         return cls(rows, fields, starts, pairs)
 
+    def between(self, first: int, end: int) -> "Features":
+        fields, starts = Ragged(self.fields, self.starts).between(first, end)
+        return Features(self.rows[self.starts[first] : self.starts[end]], fields, starts, self.pairs[first:end])
+
     def take(self, pairs: Ints) -> "Features":
         """`pairs` are in rising order."""
         if len(pairs) == len(self.pairs):

@@ -4,6 +4,7 @@ import io
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,15 @@ from matcher.adaptive.placeholders import Placeholders, find_placeholders
 from matcher.adaptive.scorer import AdaptiveScorer
 from matcher.adaptive.sieve import fit_sieve, levels_of
 from matcher.adaptive.synonyms import find_synonyms
-from matcher.bodies import renamed
-from matcher.compiled import Ints
+from matcher.bodies import names_used, renamed
+from matcher.compiled import Floats, Ints
+from matcher.cores import beside, in_parts
 from matcher.kinds import KINDS
 from matcher.model import DECIMALS, Model
 from matcher.ragged import Ragged, distinct
 from matcher.settings import Settings
 from matcher.stock import Stock
+from matcher.store import Records
 from matcher.text import folds_for, normalise
 from matcher.tidy import tidy
 
@@ -36,6 +39,7 @@ _SYNONYM_SAMPLE = 2_000
 _SETTLING = 200  # arrivals from the first with a new field or source, until a model that knows it
 _TRIAL_RECORDS = 700  # of the sample, whose candidates are scored for experience
 _TRIAL_VALUES = 20_000  # of those records together
+_JUDGED_AT_ONCE = 800  # pairs, so that they stay in the processor's cache
 
 
 def _revisits() -> list[int]:
@@ -59,37 +63,46 @@ class Trial(NamedTuple):
     levels: Ragged  # as the sieve sees the pairs
 
 
-def _spellings(stock: Stock, latest: Ints, settings: Settings) -> tuple[Ints, Placeholders]:
-    """The synonyms and placeholders. From records of all ages, as one source may have ended before another began."""
-    records = stock.read(np.union1d(stock.spread(_SYNONYM_SAMPLE), latest[-2 * _SETTLING :]))
-    sample = tidy(normalise(records.bodies), stock.rules.uncompared)
+def _lens(stock: Stock, settings: Settings, latest: Records, spread: Records) -> Lens:
+    """Synonyms and placeholders come from records of all ages, as one source may have ended before another began."""
+    mixed = tidy(normalise(spread.bodies), stock.rules.uncompared)
     pinned = {*settings.field_kind, *settings.field_measure, *settings.field_weight}
-    return find_synonyms(sample, stock.names, pinned), find_placeholders(sample, records.entities)
+    synonyms, placeholders = find_synonyms(mixed, stock.names, pinned), find_placeholders(mixed, spread.entities)
+    tidied = tidy(normalise(renamed(latest.bodies, synonyms)), stock.rules.uncompared, placeholders.table)
+    census = take_census(tidied, latest.entities, stock.state.records, stock.names, settings.field_kind)
+    return Lens(census, stock.names, settings, synonyms, placeholders)
 
 
 def hold_trial(stock: Stock, settings: Settings) -> Trial:
+    """The stream waits for it, so one core counts the sample while another looks for candidates."""
     numbers = stock.latest(min(max(settings.reweight_every, _SMALLEST_SAMPLE), _LARGEST_SAMPLE))
-    sample = stock.read(numbers)
-    synonyms, placeholders = _spellings(stock, numbers, settings)
-    tidied = tidy(normalise(renamed(sample.bodies, synonyms)), stock.rules.uncompared, placeholders.table)
-    census = take_census(tidied, sample.entities, stock.state.records, stock.names, settings.field_kind)
-    lens = Lens(census, stock.names, settings, synonyms, placeholders)
-    numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, len(tidied.shapes) / _TRIAL_VALUES, 1))].copy()
-    candidates = stock.candidates(numbers)
-    compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
-    bodies, (left, right) = lens.aligned(stock.read(compared).bodies), places.reshape(2, -1)
+    latest = stock.read(numbers)
+    spread = stock.read(np.union1d(stock.spread(_SYNONYM_SAMPLE), numbers[-2 * _SETTLING :]))
+    with beside(partial(_lens, stock, settings, latest, spread), len(numbers) > _TRIAL_RECORDS) as made:
+        values = np.count_nonzero(np.diff(names_used(latest.bodies)[1])) + 1 - len(numbers)  # an array is one
+        numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, values / _TRIAL_VALUES, 1))].copy()
+        candidates = stock.candidates(numbers)
+        compared, places = distinct(np.concatenate([numbers[candidates.owners], candidates.values]))
+        stored = stock.read(compared).bodies
+    lens = made()
+    bodies, (left, right) = lens.aligned(stored), places.reshape(2, -1)
     levels = levels_of(bodies, folds_for(bodies)[0], lens.mesh, left, right)
     return Trial(lens, numbers, candidates, features_of(lens, bodies, left, right), levels)
 
 
 def experience_of(trial: Trial, novice: Network) -> Experience:
     lens, features = trial.lens, trial.features
-    network, slots = Fitted(novice, lens.stream_facts, lens.field_facts), lens.slots[features.fields]
-    hidden = network.hidden(features.rows, slots)
-    pooled = pool(hidden, features.starts, features.pairs)
-    chances = probability(network.log_odds(pooled))
-    without = probability(network.log_odds_without(pooled, hidden, Ragged(slots, features.starts).owners))
-    return learn(features, slots, len(lens.field_facts), chances, without, trial.candidates)
+    network = Fitted(novice, lens.stream_facts, lens.field_facts)
+
+    def verdicts(first: int, end: int) -> tuple[Floats, Floats]:
+        some = features.between(first, end)
+        hidden = network.hidden(some.rows, lens.slots[some.fields])
+        pooled, owners = pool(hidden, some.starts, some.pairs), Ragged(some.fields, some.starts).owners
+        return network.log_odds(pooled), network.log_odds_without(pooled, hidden, owners)
+
+    parts = in_parts(len(features.pairs), verdicts, _JUDGED_AT_ONCE)
+    chances, without = (probability(np.concatenate(each)) for each in zip(*parts, strict=True))
+    return learn(features, lens.slots[features.fields], len(lens.field_facts), chances, without, trial.candidates)
 
 
 class AdaptiveWeighting:
@@ -119,7 +132,9 @@ class AdaptiveWeighting:
         shares = (worths / max(worths.sum(), 1e-9)).round(DECIMALS).tolist()
         weights = {name: share for name, share in zip(names, shares, strict=True) if share}
         kinds = {name: KINDS[kind] for name, kind in zip(names, lens.census.kinds.tolist(), strict=True)}
-        chances = AdaptiveScorer(self._prior, lens, experience).chances(trial.features)
+        scorer, features = AdaptiveScorer(self._prior, lens, experience), trial.features
+        parts = in_parts(len(features.pairs), lambda *span: scorer.chances(features.between(*span)), _JUDGED_AT_ONCE)
+        chances = np.concatenate(parts)
         sieve = fit_sieve(trial.levels, chances, np.append(lens.census.bits, np.zeros(len(KINDS))))
         profile = io.BytesIO()
         for array in (*lens.census, *experience, *lens.placeholders, sieve, lens.synonyms):
