@@ -74,11 +74,11 @@ def _lens(stock: Stock, settings: Settings, latest: Records, spread: Records) ->
 
 
 def hold_trial(stock: Stock, settings: Settings) -> Trial:
-    """The stream waits for it, so one core counts the sample while another looks for candidates."""
+    """The stream waits for it, so the sample is counted while a slow store is read for candidates."""
     numbers = stock.latest(min(max(settings.reweight_every, _SMALLEST_SAMPLE), _LARGEST_SAMPLE))
     latest = stock.read(numbers)
     spread = stock.read(np.union1d(stock.spread(_SYNONYM_SAMPLE), numbers[-2 * _SETTLING :]))
-    with beside(partial(_lens, stock, settings, latest, spread), len(numbers) > _TRIAL_RECORDS) as made:
+    with beside(partial(_lens, stock, settings, latest, spread), stock.store.persistent) as made:
         values = np.count_nonzero(np.diff(names_used(latest.bodies)[1])) + 1 - len(numbers)  # an array is one
         numbers = numbers[:: math.ceil(max(len(numbers) / _TRIAL_RECORDS, values / _TRIAL_VALUES, 1))].copy()
         candidates = stock.candidates(numbers)
