@@ -62,15 +62,14 @@ def find_and_post(store: Store, keys: FirstKeys, postings: Postings) -> tuple[Ra
     return _best(hits, postings.numbers), writes
 
 
-def find(store: Store, keys: FirstKeys, numbers: Ints, arrivals: int) -> Ragged:
+def find(read_blocks: BlockReader, keys: FirstKeys, numbers: Ints, arrivals: int) -> Ragged:
     """The best candidates of records that are not to enter the index, after so many arrivals."""
-    return _best(_walk(store.read_blocks, *keys, _looking(numbers, arrivals))[0], numbers)
+    return _best(_walk(read_blocks, *keys, _looking(numbers, arrivals))[0], numbers)
 
 
 def foresee(read_blocks: BlockReader, keys: FirstKeys, arrivals: int) -> Ints:
     """All the candidates that records with these keys would have, if each were the next after so many arrivals."""
-    nobody = np.full(len(keys.wholes), -1)
-    return distinct(_best(_walk(read_blocks, *keys, _looking(nobody, arrivals))[0], nobody).values)[0]
+    return distinct(find(read_blocks, keys, np.full(len(keys.wholes), -1), arrivals).values)[0]
 
 
 def _looking(numbers: Ints, arrivals: int) -> Postings:

@@ -3,14 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from matcher import doubts, history, regrouping, retention
+from matcher import doubts, regrouping, retention
 from matcher.adaptive.weighting import AdaptiveWeighting
 from matcher.arrivals import identify
 from matcher.batch import FULL_ROWS, Batch
@@ -21,7 +21,6 @@ from matcher.desk import Desk, digest, names_digest
 from matcher.errors import Conflict, InvalidDecision, InvalidSetting
 from matcher.events import Outcome, entity_id
 from matcher.graph import NO_ENTITY
-from matcher.judge import Judge
 from matcher.lookup import Identity, Name, look_up, numbers_of, stored_numbers
 from matcher.membership import note_lone_records
 from matcher.model import Weighting
@@ -29,6 +28,7 @@ from matcher.outbox import lines_for
 from matcher.paper.weighting import PaperWeighting
 from matcher.ragged import Ragged
 from matcher.regrouping import Shifts
+from matcher.reweighting import Reweighting
 from matcher.settings import SHARED, Settings
 from matcher.step import Step
 from matcher.store import Changes, Records, State, Store
@@ -72,8 +72,13 @@ class Engine:
         self.store, self.settings = store, settings
         self.tally: Counter[str] = Counter()  # of what this engine has committed
         kind = PaperWeighting if settings.weighting == "paper" else AdaptiveWeighting
-        self._weighting = weighting or kind(settings)
-        self._desk = Desk(store, settings, self._weighting)
+        weighting = weighting or kind(settings)
+        self._desk = Desk(store, settings, weighting)
+        self._reweighting = Reweighting(store, settings, weighting, self._desk)
+
+    def live(self) -> AbstractContextManager[None]:
+        """Optional, and changes no result. Meanwhile, a thread makes models, so small batches need not wait."""
+        return self._reweighting.in_background()
 
     def prepare(self, batch: Batch) -> Batch:
         """Optional, and changes no result. Another thread may call it while the batch before is processed."""
@@ -90,21 +95,20 @@ class Engine:
         start, model_due = 0, False
 
         def next_work(state: State) -> _Work:
-            if self._arrivals_left(state) <= 0:
-                return self._reweight(state, self._weighting.revisits_at(state.arrivals))._replace(
-                    rows=slice(start, start)
-                )
+            if self._reweighting.arrivals_left(state) <= 0:
+                return _Work(*self._reweighting.advance(state), slice(start, start))
             return self._step(state, batch, start)  # of no rows, if another engine has made the model
 
         while start < len(batch) or model_due:
             work, result = self._commit(next_work, finish)
-            start, model_due = work.rows.stop, self._arrivals_left(work.changes.state) <= 0
+            start, model_due = work.rows.stop, self._reweighting.arrivals_left(work.changes.state) <= 0
             del work  # or its arrays would be held through the next step
             yield result
 
     def rescore(self, finish: Finish[T]) -> T:
         """Make a new model and decide all records again, in one commit. The store takes on this engine's settings."""
-        return self._commit(partial(self._reweight, revisit=True), finish, fixed=("scope_field",))[1]
+        renew = partial(self._reweighting.renew, revisit=True)
+        return self._commit(lambda state: _Work(*renew(state)), finish, fixed=("scope_field",))[1]
 
     def delete(self, names: Sequence[Name], finish: Finish[T]) -> T:
         def work(state: State) -> _Work:
@@ -194,6 +198,7 @@ class Engine:
                 with self.store.staging(changes):
                     self._complete(state, outcome, changes)
                     result = finish(outcome, changes, rows)
+                self._reweighting.attend(changes)
                 self.store.commit(changes)
                 self._count(work)
                 return work, result
@@ -217,14 +222,9 @@ class Engine:
                 remedy = "a change needs a new namespace" if name == "scope_field" else "rescore it to change that"
                 raise InvalidSetting(f"the store was built with {name} {stored!r}, not {own!r}: {remedy}")
 
-    def _arrivals_left(self, state: State) -> int:
-        made_at, every = state.model.made_at, self.settings.reweight_every
-        early = self._weighting.early_model_after(made_at, state.widened_at)
-        return min((made_at // every + 1) * every, early) - state.arrivals
-
     def _step(self, state: State, batch: Batch, start: int) -> _Work:
         names, numbers = self._desk.names_with([batch.source, *batch.names])
-        left = self._arrivals_left(state)
+        left = self._reweighting.arrivals_left(state)
         # Replays and deletions bring the model no nearer, so the more there have been, the more rows are offered.
         uncounted = sum(self.tally[fate] for fate in ("unchanged", "outdated", "deleted"))
         offered = batch.rows_from(start, max(left, _LOOK_AHEAD + uncounted))
@@ -258,17 +258,6 @@ class Engine:
         step = Step(self.store, state, self._desk.judge(), self._desk.decisions, arrivals)
         keys = map(note_key, *identities(records.bodies, self._desk.names)) if self.settings.version_field else ()
         return step, step.changes(), list(keys)
-
-    def _reweight(self, state: State, revisit: bool) -> _Work:
-        stock = self._desk.stock()
-        model, profile = self._weighting.next_model(stock)
-        shifts, changes = Shifts(state, "rescore", []), Changes(state)
-        if revisit:
-            judge = Judge(self.settings, self._weighting, model, profile, stock.names)
-            shifts, changes = regrouping.rescore(stock, judge, self._desk.decisions)
-        changes.state, changes.profile = replace(changes.state, model=model), profile
-        changes.notes[history.NOTE] = history.with_model(self.store, model)
-        return _Work(shifts, changes)
 
     def _count(self, work: _Work) -> None:
         if isinstance(work.outcome, Shifts):

@@ -20,7 +20,7 @@ class Model:
     """Model 0 comes before any profile, and has no weights."""
 
     number: int = 0
-    made_at: int = 0  # arrivals before it took force
+    made_at: int = 0  # arrivals when its sample was fixed
     weights: dict[str, float] = field(default_factory=dict)  # each field's share; they add up to 1
     kinds: dict[str, str] = field(default_factory=dict)  # adaptive weighting only
     scores: dict[str, float] = field(default_factory=dict)  # the paper's weighting only
@@ -99,6 +99,9 @@ class Weighting(Protocol):
 
     def early_model_after(self, arrivals: int, widened_at: int) -> int:
         """When the next model is due for the stream's youth or its new fields, whatever the settings say."""
+
+    def lead(self, arrivals: int, widened_at: int) -> int:
+        """How many arrivals a model that is due now may wait before it takes force."""
 
     def revisits_at(self, arrivals: int) -> bool:
         """Whether a model made now is applied to the stored records too."""

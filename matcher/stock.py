@@ -28,7 +28,7 @@ class Stock:
         while (missing := count - int(np.count_nonzero(self._held.entities))) > 0:
             # More than one read only where the latest records were deleted.
             start = max(self._held_from - (FULL_ROWS if len(self._held.entities) else missing), 0)
-            self._held = Records.stacked([self.store.read_records(np.arange(start, self._held_from)), self._held])
+            self._held = Records.stacked([self._read_records(np.arange(start, self._held_from)), self._held])
             self._held_from = start
         alive = self._held.entities.nonzero()[0]
         return self._held_from + alive[len(alive) - count :]
@@ -45,7 +45,7 @@ class Stock:
         if not unread.any():
             return self._held.take(numbers - self._held_from)
         held = self._held.take(numbers[~unread] - self._held_from)
-        both = Records.stacked([held, self.store.read_records(numbers[unread])])
+        both = Records.stacked([held, self._read_records(numbers[unread])])
         return both.take(unread.argsort(kind="stable").argsort())
 
     def candidates(self, numbers: Ints) -> Ragged:
@@ -54,5 +54,11 @@ class Stock:
         for start in range(0, len(numbers), FULL_ROWS):
             page = numbers[start : start + FULL_ROWS]
             keys = first_keys(self.read(page).bodies, self.rules)
-            parts.append(find(self.store, keys, page, self.state.arrivals))
+            parts.append(find(self._read_blocks, keys, page, self.state.arrivals))
         return Ragged.stacked(parts)
+
+    def _read_records(self, numbers: Ints) -> Records:
+        return self.store.read_records(numbers)
+
+    def _read_blocks(self, keys: Ints) -> Ragged:
+        return self.store.read_blocks(keys)

@@ -38,6 +38,19 @@ class Destination:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """The next model, from when its sample is fixed. The first four are the state's as of then."""
+
+    arrivals: int
+    next_record: int
+    records: int
+    names: int
+    due: int  # arrivals before it takes force
+    commits: int = 0  # that have noted what they overwrote, while it was not yet made
+    made: bool = False
+
+
+@dataclass(frozen=True)
 class State:
     """The small part of a store, read at the start of a turn and replaced by each commit."""
 
@@ -57,6 +70,7 @@ class State:
     sources: list[str] = field(default_factory=list)
     dated: bool = False  # a writer has had a retention, so every step since notes its time
     model: Model = field(default_factory=Model)
+    draft: Draft | None = None
     settings: dict[str, str | None] = field(default_factory=dict)  # those that all writers must share
     destinations: dict[str, Destination] = field(default_factory=dict)  # for any writer's events, by who asked
     offsets: dict[str, int] = field(default_factory=dict)  # where each input partition goes on
@@ -69,7 +83,8 @@ class State:
     def from_bytes(cls, data: bytes) -> "State":
         fields = orjson.loads(data)
         destinations = {asker: Destination(**destination) for asker, destination in fields["destinations"].items()}
-        return cls(**fields | {"model": Model(**fields["model"]), "destinations": destinations})
+        draft = Draft(**fields["draft"]) if fields.get("draft") else None
+        return cls(**fields | {"model": Model(**fields["model"]), "draft": draft, "destinations": destinations})
 
 
 class Records(NamedTuple):

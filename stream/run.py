@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 from typing import TypeVar
@@ -121,7 +121,7 @@ def _steps(
     reading.respelled(settings.field_names)
     reading.respelled(engine.store.read_names(0))
     total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
-    with progress(total, animate) as advance:
+    with progress(total, animate) as advance, engine.live() if total is None else nullcontext():
         for file, source in zip(files, sources, strict=True):
             batches = repeats.noting(file, file.batches(settings, source))
             for batch in batches if file.size is None else _read_ahead(batches, engine):

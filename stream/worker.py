@@ -76,7 +76,7 @@ def run_worker(engine: Engine, route: Route, listener: Listener, exit_at_end: bo
             stopping.set()
             await asyncio.wait([self.running])
 
-    with suppress(SystemExit):  # Faust's own status would hide why the pump ended
+    with engine.live(), suppress(SystemExit):  # Faust's own status would hide why the pump ended
         worker.execute_from_commandline()
     if failure := next(iter(failures), worker.crash_reason):
         raise failure

@@ -37,6 +37,7 @@ _POSSIBLE_SHARE = 0.4  # of the threshold
 _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 2_000, 10_000  # records; between them, those of one model
 _SYNONYM_SAMPLE = 2_000
 _SETTLING = 200  # arrivals from the first with a new field or source, until a model that knows it
+_LEADS_PER_MODEL, _LONGEST_LEAD = 5, 10_000  # the longest outlasts a model's making at any rate that a worker keeps up
 _TRIAL_RECORDS = 700  # of the sample, whose candidates are scored for experience
 _TRIAL_VALUES = 20_000  # of those records together
 _JUDGED_AT_ONCE = 800  # pairs, so that they stay in the processor's cache
@@ -74,7 +75,7 @@ def _lens(stock: Stock, settings: Settings, latest: Records, spread: Records) ->
 
 
 def hold_trial(stock: Stock, settings: Settings) -> Trial:
-    """The stream waits for it, so the sample is counted while a slow store is read for candidates."""
+    """The stream may wait for it, so the sample is counted while a slow store is read for candidates."""
     numbers = stock.latest(min(max(settings.reweight_every, _SMALLEST_SAMPLE), _LARGEST_SAMPLE))
     latest = stock.read(numbers)
     spread = stock.read(np.union1d(stock.spread(_SYNONYM_SAMPLE), numbers[-2 * _SETTLING :]))
@@ -119,6 +120,10 @@ class AdaptiveWeighting:
     def early_model_after(self, arrivals: int, widened_at: int) -> int:
         due = _REVISITS[bisect_right(_REVISITS, arrivals)] if arrivals < _REVISITS[-1] else 2 * arrivals
         return min(due, widened_at + _SETTLING) if max(arrivals - _SETTLING, _YOUNG) < widened_at else due
+
+    def lead(self, arrivals: int, widened_at: int) -> int:
+        settled = arrivals > max(_REVISITS[-1], widened_at + _SETTLING)
+        return min(self._settings.reweight_every // _LEADS_PER_MODEL, _LONGEST_LEAD) if settled else 0
 
     def revisits_at(self, arrivals: int) -> bool:
         return arrivals in _REVISITS

@@ -39,7 +39,8 @@ def search(engine: Engine, record: object) -> list[dict[str, Any]]:
         names, numbers = desk.names_with([batch.source, *batch.names])
         stock, judge, body = desk.stock(), desk.judge(names), batch.packed(slice(0, 1), numbers, 0)
         state = stock.state
-        found = find(stock.store, first_keys(body, judge.rules), np.array([state.next_record]), state.arrivals).values
+        keys = first_keys(body, judge.rules)
+        found = find(stock.store.read_blocks, keys, np.array([state.next_record]), state.arrivals).values
         records, left = stock.store.read_records(found), np.zeros(len(found), np.int64)
         scored = judge.compare(Ragged.stacked([body, records.bodies]), left, 1 + np.arange(len(found)))
         scores = judge.among_rivals(scored.scores, left, found, both_sides=False)

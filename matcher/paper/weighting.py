@@ -36,6 +36,9 @@ class PaperWeighting:
     def early_model_after(self, arrivals: int, widened_at: int) -> int:
         return max(FIRST_MODEL_AT, 2 * arrivals)
 
+    def lead(self, arrivals: int, widened_at: int) -> int:
+        return 0
+
     def revisits_at(self, arrivals: int) -> bool:
         return False
 

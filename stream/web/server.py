@@ -75,7 +75,8 @@ def _application(engine: Engine, listener: Listener, source: str | None, vitals:
         await watch.take_sample()
         task = asyncio.create_task(keep_watch())
         notice(f"dashboard and API at {listener.url}")
-        yield
+        with writer.live():
+            yield
         task.cancel()
 
     app = web.Application(middlewares=[_surroundings(listener.token, vitals)], client_max_size=MAX_BODY_BYTES)

@@ -36,6 +36,21 @@ def test_a_worker_stopped_midway_ends_with_the_same_result(pipeline, dupstream, 
     assert pipeline.events() == Deduplicator().add(records)
 
 
+def test_a_worker_makes_the_next_model_while_no_records_come(pipeline):
+    records, settings = people(34_000), {"reweight_every": 28_000}
+    Deduplicator(pipeline.store, **settings).add(records[:27_900])
+    pipeline.feed(records[27_900:28_100])
+    pipeline.work("--reweight-every", 28_000)
+    draft = pipeline.store.read_state().draft
+    assert (draft.arrivals, draft.made, draft.commits) == (28_000, True, 0)
+    pipeline.feed(records[28_100:])
+    pipeline.work("--reweight-every", 28_000)
+    assert pipeline.store.read_state().model.made_at == 28_000
+    reference = Deduplicator(**settings)
+    reference.add(records[:27_900])
+    assert pipeline.events(gaps=True) == reference.add(records[27_900:])
+
+
 def test_events_are_shared_among_partitions_as_other_producers_do_it(pipeline, brokers):
     records = changing_people(6_000)
     pipeline.feed(records)
