@@ -100,7 +100,7 @@ class Engine:
             return self._step(state, batch, start)  # of no rows, if another engine has made the model
 
         while start < len(batch) or model_due:
-            work, result = self._commit(next_work, finish)
+            work, result = self._commit(next_work, finish, ingesting=True)
             start, model_due = work.rows.stop, self._reweighting.arrivals_left(work.changes.state) <= 0
             del work  # or its arrays would be held through the next step
             yield result
@@ -188,7 +188,7 @@ class Engine:
             yield *identities(records.bodies, names), entities
 
     def _commit(
-        self, make: Callable[[State], _Work], finish: Finish[T], fixed: Sequence[str] = SHARED
+        self, make: Callable[[State], _Work], finish: Finish[T], fixed: Sequence[str] = SHARED, ingesting: bool = False
     ) -> tuple[_Work, T]:
         while True:
             with suppress(Conflict), self.store.turn() as state:
@@ -198,7 +198,7 @@ class Engine:
                 with self.store.staging(changes):
                     self._complete(state, outcome, changes)
                     result = finish(outcome, changes, rows)
-                self._reweighting.attend(changes)
+                self._reweighting.attend(changes, ingesting)
                 self.store.commit(changes)
                 self._count(work)
                 return work, result

@@ -75,17 +75,21 @@ class Reweighting:
         self._put_in_force(model, profile, changes)
         return shifts, changes
 
-    def attend(self, changes: Changes) -> None:
-        """Before every commit. If a draft is still to be made, keep its snapshot whole or else make it now."""
+    def attend(self, changes: Changes, ingesting: bool) -> None:
+        """Before every commit. If a draft is still to be made, keep its snapshot whole or else make it now.
+
+        A command that only deletes or links may lack the settings that a model needs, so it makes none.
+        """
         if not (draft := changes.state.draft) or draft.made:
             return
-        if not (thread := self._thread) or len(changes.record_numbers) > _LARGE_COMMIT:
+        thread = self._thread
+        if ingesting and (not thread or len(changes.record_numbers) > _LARGE_COMMIT):
             _keep(self._make(self._in_turn(changes.state)), draft, changes)
             return
         if len(changes.record_numbers) or len(changes.block_keys):
             changes.state = replace(changes.state, draft=(draft := replace(draft, commits=draft.commits + 1)))
             changes.notes[note_keys(draft)[-1]] = overwritten(self._store, draft, changes)
-        if not self._job or self._job.done():
+        if thread and (not self._job or self._job.done()):
             last, self._job = self._job, thread.submit(self._make_between_turns)
             if last:
                 last.result()

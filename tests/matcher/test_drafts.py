@@ -82,6 +82,29 @@ def test_a_model_takes_force_a_fifth_of_the_way_to_the_next():
     assert all(model == 3 + (row >= 1_200) + (row >= 2_200) for row, model in models if row >= 600)
 
 
+def test_a_draft_is_the_model_that_its_arrival_would_give_at_once():
+    drafted, at_once, records = MemoryStore(), MemoryStore(), people(EVERY + LEAD)
+    add(Engine(drafted, SETTINGS), records)
+    add(Engine(at_once, SETTINGS), records[:EVERY])
+    Engine(at_once, SETTINGS).rescore(lambda *_: None)
+    assert drafted.read_state().model == at_once.read_state().model
+    assert drafted.read_profile() == at_once.read_profile()
+
+
+def test_a_writer_that_only_deletes_leaves_the_model_to_one_with_its_settings(store):
+    records, held, reference = people(1_300), Held(), MemoryStore()
+    up_to_draft(reference, records)
+    rest, engine = up_to_draft(store, records), Engine(store, SETTINGS, held)
+    with engine.live():
+        add(engine, rest[:10])
+        Deduplicator(store, field_kind={"phone": "ignored"}).delete(record["id"] for record in records[:300])
+        held.go.set()
+    add(engine, rest[10:])
+    add(Engine(reference, SETTINGS), rest)
+    assert store.read_state().model.made_at == EVERY
+    assert store.read_profile() == reference.read_profile()
+
+
 def test_a_new_field_does_not_wait_for_a_draft():
     records = people(1_300)
     records[1_000 + 49]["nickname"] = "Ola"
