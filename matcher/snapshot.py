@@ -63,7 +63,7 @@ def draft_of(state: State) -> Draft:
 
 
 class Snapshot(Stock):
-    """For the draft that the first `turn` shows. It reads at most `page` records or blocks in each."""
+    """For the draft that the first `turn` shows. It reads a `page` of records or blocks in each."""
 
     def __init__(self, store: Store, settings: Settings, turn: Turn, page: int) -> None:
         self._turn, self._page, self._commits = turn, page, list[_Overwritten]()
@@ -90,13 +90,15 @@ class Snapshot(Stock):
         return Ragged.stacked([*(commit.blocks for commit in self._commits), *pages]).take(rows)
 
     def _in_pages(self, read: Callable[[Ints], T], wanted: Ints) -> list[T]:
-        pages = []
-        for start in range(0, max(len(wanted), 1), self._page):
+        """A busy writer leaves one turn between its commits, so pages grow with those to be done in time."""
+        pages: list[T] = []
+        while len(wanted) or not pages:
+            size = max(self._page, len(self._commits[-1].keys) if self._commits else 0)
             with self._turn() as state:
-                unread = note_keys(self.draft_in(state))[len(self._commits) :]
-                notes = self.store.read_notes(unread)
-                pages.append(read(wanted[start : start + self._page]))
+                notes = self.store.read_notes(note_keys(self.draft_in(state))[len(self._commits) :])
+                pages.append(read(wanted[:size]))
             self._commits += map(_Overwritten.from_bytes, notes)
+            wanted = wanted[size:]
         return pages
 
 

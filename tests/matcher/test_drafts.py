@@ -129,24 +129,38 @@ def test_the_stream_goes_on_while_a_model_is_made(new_store, kind):
     assert not any(store.read_notes(NOTES))
 
 
-@pytest.mark.parametrize("kind", STORES)
-def test_commits_between_its_reads_do_not_change_the_model(new_store, kind, monkeypatch):
-    store, records, events = new_store(kind), changing_people(1_700, seed=4), []
-    rest, engine, begun = up_to_draft(store, records), Engine(store, SETTINGS), threading.Event()
+def commit_between_reads(engine, rest, size, monkeypatch):
+    """Begin a draft, and take so many of the `rest` after each of its turns until it is made. Returns the events."""
+    events, begun = [], threading.Event()
 
     def commit_some(_):
         assert begun.wait(60)
-        events.extend(add(engine, [rest.pop(0) for _ in range(4)]))
+        events.extend(add(engine, [rest.pop(0) for _ in range(size)]))
 
-    monkeypatch.setattr(reweighting, "_PAGE", 400)
     monkeypatch.setattr(reweighting, "time", SimpleNamespace(sleep=commit_some))
     with engine.live():
         events += add(engine, [rest.pop(0) for _ in range(10)])
         begun.set()
-        wait_until_made(store)
+        wait_until_made(engine.store)
+    return events
+
+
+@pytest.mark.parametrize("kind", STORES)
+def test_commits_between_its_reads_do_not_change_the_model(new_store, kind, monkeypatch):
+    store, records = new_store(kind), changing_people(1_700, seed=4)
+    rest, engine = up_to_draft(store, records), Engine(store, SETTINGS)
+    monkeypatch.setattr(reweighting, "_PAGE", 400)
+    events = commit_between_reads(engine, rest, 4, monkeypatch)
     assert EVERY + 50 < store.read_state().arrivals < EVERY + LEAD
     events += add(engine, rest)
     assert (events, store.read_state(), store.read_profile()) == expected(records)
+
+
+def test_a_writer_that_never_rests_has_its_model_in_good_time(monkeypatch):
+    engine, records = Engine(MemoryStore(), Settings()), people(62_000)
+    add(engine, records[:49_995])
+    commit_between_reads(engine, records[49_995:], 200, monkeypatch)
+    assert 51_000 < engine.store.read_state().arrivals < 55_000
 
 
 @pytest.mark.parametrize("before_the_crash", [100, 400])
